@@ -1,0 +1,223 @@
+//! What the engine asks of the outside world.
+
+use alloc::collections::BTreeSet;
+use alloc::sync::Arc;
+use core::fmt;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    CsiVolume, DiskContent, DiskId, FsType, Mode, MountOptions, MountSpec, Path, Payload, PodUid,
+    Record, RecordKind, RelativePath, UniqueName, VolumeSpec,
+};
+
+/// One system call, one run of a tool, one remote call, or one piece of bulk work that may be left
+/// half done.
+///
+/// An interpreter performs exactly what is asked, once: it never retries, reorders or decides. The
+/// answer is [`Done`](crate::Outcome::Done) unless another is named, and any effect may answer
+/// [`Failed`](crate::Outcome::Failed).
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::EnumDiscriminants)]
+#[strum_discriminants(name(EffectKind), non_exhaustive)]
+#[strum_discriminants(derive(PartialOrd, Ord, Hash, strum::Display, strum::VariantArray))]
+#[strum_discriminants(doc = "An [`Effect`] without its arguments.")]
+#[non_exhaustive]
+pub enum Effect {
+    /// Asks what is at a path. Answers `Kind` or `Absent`.
+    Stat(Path),
+    /// Lists a directory, sorted by name, without touching what is mounted on its entries.
+    /// Answers `Entries` or `Absent`.
+    ListDir(Path),
+    /// Reads a symbolic link that names a sibling. Answers `Name`, `Absent`, or `Damaged` if it is
+    /// no link or points elsewhere.
+    ReadLink(Path),
+    /// Reads a record. Answers `Record`, `Absent` or `Damaged`; one in a newer format is a failure.
+    ReadRecord(Path, RecordKind),
+    /// Makes a directory and its missing parents, each with exactly this mode. A directory that
+    /// exists is left as it is.
+    MakeDirs(Path, Mode),
+    /// Makes an empty file with exactly this mode. A file that exists is left as it is.
+    MakeFile(Path, Mode),
+    /// Creates or truncates a file, mode 0644, and writes a record to it. Nothing is synced.
+    WriteRecord(Path, Record),
+    /// Makes a file's content, or a directory's entries, survive a power cut.
+    Sync(Path),
+    /// Makes a symbolic link with this target. Fails with `Exists` if the name is taken.
+    Symlink(Path, RelativePath),
+    /// Renames a file or a link, replacing what is at `to`.
+    Rename {
+        /// The old path.
+        from: Path,
+        /// The new path.
+        to: Path,
+    },
+    /// Removes a file or a link, if there is one.
+    RemoveFile(Path),
+    /// Removes an empty directory, if there is one. Fails with `Busy` on a mount point, with
+    /// `NotEmpty`, or with `NotADirectory`.
+    RemoveDir(Path),
+    /// Removes a path and what is below it, if it exists, following no link. Answers `Done`, or
+    /// `StoppedAtMount` with the first mount point met, which may be the path itself.
+    RemoveTree(Path, Removal, AtMount),
+    /// Renames a path into the quarantine folder, which is made with mode 0700 if missing, under a
+    /// name that is not taken.
+    Quarantine(Path),
+    /// Makes a directory, mode 0755, in this one, under a fresh name that starts with `..`.
+    /// Answers `Name`.
+    MakeVersionDir(Path),
+    /// Writes a payload's files into an empty directory, with directories of mode 0755 between.
+    /// Fails with `NotFound` if content is missing, or `Unavailable` if that cannot be known.
+    WritePayload(Path, Payload),
+    /// Compares a directory with a payload: paths, modes and bytes. Answers `Same` or `Different`,
+    /// and fails as [`Effect::WritePayload`] does.
+    ComparePayload(Path, Payload),
+    /// Compares the topmost mount at a path with what should be there. Answers `Mount`.
+    InspectMount(MountSpec),
+    /// Lists the mount points at or below a path, once for each mount, without touching them.
+    /// Answers `Paths`.
+    ListMounts(Path),
+    /// Mounts a new tmpfs. Fails with `Invalid` if the kernel refuses an option.
+    MountMemory(Path, MountOptions),
+    /// Binds a directory, without the mounts below it.
+    Bind {
+        /// The directory.
+        source: Path,
+        /// The mount point.
+        target: Path,
+    },
+    /// Mounts a disk's filesystem. Fails with `Changed` if the path names another disk by now.
+    MountDisk {
+        /// The disk.
+        disk: Disk,
+        /// The type to mount it as.
+        filesystem: FsType,
+        /// The mount point.
+        target: Path,
+        /// The options.
+        options: MountOptions,
+    },
+    /// Changes the options of a mount in place. For a bind, it changes that mount alone.
+    Remount(MountSpec),
+    /// Removes the topmost mount at a path, if there is one. Fails with `Busy` if it is in use.
+    Unmount(Path),
+    /// Reads which disk a block device is, and what it holds. Answers `Disk`. A read that fails is
+    /// a failure, never a blank disk.
+    ProbeDisk(Path),
+    /// Makes a filesystem. Holding one descriptor throughout, it first probes again, and fails with
+    /// `Changed` unless it finds the same disk with the same content.
+    FormatDisk {
+        /// The disk.
+        disk: Disk,
+        /// What it must still hold.
+        expected: DiskContent,
+        /// The type to make.
+        filesystem: FsType,
+    },
+    /// Runs `fsck -a`, after checking the disk's identity. Answers `Exit`.
+    CheckFilesystem(Disk),
+    /// Calls `NodeStageVolume`.
+    CsiStage(CsiCall, Arc<VolumeSpec>),
+    /// Calls `NodePublishVolume`. The driver makes the mount point.
+    CsiPublish(CsiCall, Arc<VolumeSpec>),
+    /// Calls `NodeUnpublishVolume`.
+    CsiUnpublish(CsiCall),
+    /// Calls `NodeUnstageVolume`.
+    CsiUnstage(CsiCall),
+    /// Asks whether any container of a pod runs. Answers `Containers`.
+    AskRuntime(PodUid),
+    /// Reads the node's status from the API server, not from a cache. Answers `Node`.
+    ReadNode,
+    /// As [`Effect::ReadNode`], and remembers the version for the next [`Effect::WriteInUse`].
+    ReadNodeForUpdate,
+    /// Replaces `volumesInUse`. Fails with `Changed` unless the node is still at the version
+    /// remembered. It moves the version on even if the list is the same, so that no earlier write
+    /// can land afterwards.
+    WriteInUse(BTreeSet<UniqueName>),
+}
+
+/// What [`Effect::RemoveTree`] may remove.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Removal {
+    /// Files, links and directories.
+    Everything,
+    /// Directories that hold nothing else. If other things remain and no mount was met anywhere
+    /// in the tree, the effect fails with `NotEmpty`.
+    DirectoriesOnly,
+}
+
+/// What [`Effect::RemoveTree`] does at a mount point.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum AtMount {
+    /// It checks for one, binds from the same filesystem included, and stops there.
+    Stop,
+    /// It does not check, like `rm -r`. Asked for only by an engine with a guard switched off.
+    Unchecked,
+}
+
+/// A block device, and the disk that was found there.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Disk {
+    /// The device's path.
+    pub device: Path,
+    /// The disk's identity.
+    pub id: DiskId,
+}
+
+/// What every call to a CSI driver names.
+///
+/// A call fails with `Refused` if the driver says that nothing happened, with `Unavailable` if the
+/// driver was never asked, and with `Uncertain` if it may have happened or may yet happen.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct CsiCall {
+    /// The volume.
+    pub volume: CsiVolume,
+    /// The mount point.
+    pub target: Path,
+}
+
+impl Effect {
+    /// Which effect this is.
+    pub fn kind(&self) -> EffectKind {
+        self.into()
+    }
+}
+
+/// A phrase that completes "cannot …". It shows no option, attribute or content.
+impl fmt::Display for Effect {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Stat(path) => write!(f, "look at {path}"),
+            Self::ListDir(path) => write!(f, "list {path}"),
+            Self::ReadLink(path) | Self::ReadRecord(path, _) => write!(f, "read {path}"),
+            Self::MakeDirs(path, _) | Self::MakeFile(path, _) => write!(f, "make {path}"),
+            Self::WriteRecord(path, _) => write!(f, "write {path}"),
+            Self::Sync(path) => write!(f, "sync {path}"),
+            Self::Symlink(path, _) => write!(f, "link {path}"),
+            Self::Rename { to, .. } => write!(f, "put {to} in place"),
+            Self::RemoveFile(path) | Self::RemoveDir(path) => write!(f, "remove {path}"),
+            Self::RemoveTree(path, ..) => write!(f, "clear {path}"),
+            Self::Quarantine(path) => write!(f, "quarantine {path}"),
+            Self::MakeVersionDir(path) => write!(f, "make a new version in {path}"),
+            Self::WritePayload(_, payload) => write!(f, "write the files of {}", payload.object),
+            Self::ComparePayload(_, payload) => write!(f, "compare with {}", payload.object),
+            Self::InspectMount(mount) => write!(f, "inspect the mount at {}", mount.target),
+            Self::ListMounts(path) => write!(f, "list the mounts under {path}"),
+            Self::MountMemory(target, _) => write!(f, "mount a tmpfs at {target}"),
+            Self::Bind { source, target } => write!(f, "bind {source} at {target}"),
+            Self::MountDisk { disk, .. } => write!(f, "mount {}", disk.device),
+            Self::Remount(mount) => write!(f, "remount {}", mount.target),
+            Self::Unmount(path) => write!(f, "unmount {path}"),
+            Self::ProbeDisk(device) => write!(f, "probe {device}"),
+            Self::FormatDisk { disk, .. } => write!(f, "format {}", disk.device),
+            Self::CheckFilesystem(disk) => write!(f, "check the filesystem on {}", disk.device),
+            Self::CsiStage(..) => f.write_str("call NodeStageVolume"),
+            Self::CsiPublish(..) => f.write_str("call NodePublishVolume"),
+            Self::CsiUnpublish(_) => f.write_str("call NodeUnpublishVolume"),
+            Self::CsiUnstage(_) => f.write_str("call NodeUnstageVolume"),
+            Self::AskRuntime(_) => f.write_str("ask the container runtime"),
+            Self::ReadNode | Self::ReadNodeForUpdate => f.write_str("read the node's status"),
+            Self::WriteInUse(_) => f.write_str("write volumesInUse"),
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Where things live under the root. The layout is the kubelet's, plus a few files of our own in
+//! places that the kubelet ignores.
+
+use alloc::format;
+
+use crate::identity::sha256_hex;
+use crate::{DiskId, FileName, Path, Plugin, PodUid, Slot, StageFolder};
+
+/// The record of a pod's source, in the pod's folder.
+pub const POD_RECORD: &str = "mountright.json";
+/// The record of a CSI volume's identity, beside its mount point.
+pub const CSI_RECORD: &str = "vol_data.json";
+/// A CSI volume's mount point in a pod.
+pub const CSI_MOUNT: &str = "mount";
+/// A CSI volume's node-wide mount point.
+pub const CSI_STAGE_MOUNT: &str = "globalmount";
+/// The folder of a pod that holds its volumes.
+pub const VOLUMES: &str = "volumes";
+/// The folder of a pod that holds its block devices.
+pub const VOLUME_DEVICES: &str = "volumeDevices";
+/// The folder of a pod that holds its subPath binds.
+pub const SUBPATHS: &str = "volume-subpaths";
+/// The link to the current version of a configMap or secret volume.
+pub const DATA_LINK: &str = "..data";
+/// The link that is renamed over [`DATA_LINK`].
+pub const NEXT_DATA_LINK: &str = "..data_tmp";
+
+/// The folder of all pods.
+pub fn pods() -> Path {
+    Path::root().join("pods")
+}
+
+/// One pod's folder.
+pub fn pod_dir(pod: &PodUid) -> Path {
+    pods().join(pod)
+}
+
+/// The folder that holds a pod's volumes of one kind.
+pub fn plugin_dir(pod: &PodUid, plugin: &Plugin) -> Path {
+    pod_dir(pod).join(VOLUMES).join(&plugin.folder())
+}
+
+/// One volume's folder in one pod.
+pub fn slot_dir(slot: &Slot) -> Path {
+    plugin_dir(&slot.pod, &slot.plugin).join(&slot.inner)
+}
+
+/// What a container is given for the volume in `slot`.
+pub fn slot_mount(slot: &Slot) -> Path {
+    let dir = slot_dir(slot);
+    if slot.plugin == Plugin::Csi { dir.join(CSI_MOUNT) } else { dir }
+}
+
+/// The folder of the `ready` marker, by which a kubelet knows that an emptyDir is set up.
+pub fn marker_dir(slot: &Slot) -> Path {
+    let markers = pod_dir(&slot.pod).join("plugins").join(&Plugin::EmptyDir.folder());
+    if slot.plugin == Plugin::EmptyDir {
+        markers.join(&slot.inner)
+    } else {
+        markers.join(&FileName(format!("wrapped_{}", slot.inner).into()))
+    }
+}
+
+/// The folder of the subPath binds into the volume in `slot`.
+pub fn subpath_dir(slot: &Slot) -> Path {
+    pod_dir(&slot.pod).join(SUBPATHS).join(&slot.inner)
+}
+
+/// The folder of all staged local volumes.
+pub fn local_stages() -> Path {
+    Path::root().join("plugins/kubernetes.io/local-volume/mounts")
+}
+
+/// The folder of all staged CSI volumes, by driver.
+pub fn csi_stages() -> Path {
+    Path::root().join("plugins/kubernetes.io/csi")
+}
+
+/// A staged volume's folder.
+pub fn stage_dir(folder: &StageFolder) -> Path {
+    match folder {
+        StageFolder::Local(name) => local_stages().join(name),
+        StageFolder::Csi { driver, digest } => csi_stages().join(driver).join(digest),
+    }
+}
+
+/// A staged volume's node-wide mount point.
+pub fn stage_mount(folder: &StageFolder) -> Path {
+    match folder {
+        StageFolder::Local(_) => stage_dir(folder),
+        StageFolder::Csi { .. } => stage_dir(folder).join(CSI_STAGE_MOUNT),
+    }
+}
+
+/// The folder of all intents to format.
+pub fn format_intents() -> Path {
+    Path::root().join("mountright/formatting")
+}
+
+/// The name of the intent to format `disk`, in [`format_intents`].
+pub fn format_intent(disk: &DiskId) -> FileName {
+    FileName(format!("{}.json", sha256_hex(&[disk.as_str()])).into())
+}
+
+/// The name under which the record `name` is written before it is renamed into place.
+pub fn draft(name: &str) -> FileName {
+    FileName(format!(".{}.tmp", name.replace(['/', '\0'], "_")).into())
+}
+
+/// Where files that may be a user's are moved, when they stand in a teardown's way.
+pub fn quarantine() -> Path {
+    Path::root().join("quarantine")
+}

@@ -1,0 +1,44 @@
+//! The vocabulary that the mountright engine shares with its interpreters.
+//!
+//! A source of pods speaks in [`Event`]s. The engine asks for [`Effect`]s, and an interpreter
+//! answers each with an [`Outcome`]. [`layout`] says where everything lives on disk. Nothing here
+//! does I/O but the `manifests` module, which is behind the feature of that name.
+
+#![no_std]
+
+extern crate alloc;
+#[cfg(any(test, feature = "manifests"))]
+extern crate std;
+
+mod effect;
+mod event;
+mod identity;
+pub mod layout;
+#[cfg(feature = "manifests")]
+pub mod manifests;
+mod mount;
+mod names;
+mod outcome;
+mod path;
+mod payload;
+mod record;
+mod spec;
+
+pub use effect::{AtMount, CsiCall, Disk, Effect, EffectKind, Removal};
+pub use event::Event;
+pub use identity::{CsiVolume, Plugin, Slot, StageFolder, UniqueName};
+pub use mount::{MountOption, MountOptions, MountSpec, Store};
+pub use names::{
+    DiskId, DriverName, FileName, FsType, InnerName, InvalidName, NodeName, ObjectName, OuterName,
+    PodUid, SourceId, VolumeHandle,
+};
+pub use outcome::{
+    Containers, DiskContent, Entry, Error, ErrorKind, FileKind, MountMatch, NodeStatus, Outcome,
+};
+pub use path::{Anchor, Component, Mode, Path, RelativePath};
+pub use payload::{Item, MissingContent, ObjectData, ObjectKind, ObjectRef, Payload, PayloadFile};
+pub use record::{Lifecycle, PublishRecord, Record, RecordError, RecordKind};
+pub use spec::{
+    Access, AccessMode, Attach, Content, Csi, HostPath, HostPathType, Local, Medium, Persistent,
+    Pod, PodPhase, PodVolume, Provenance, Unresolved, VolumeKind, VolumeSpec,
+};

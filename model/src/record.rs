@@ -6,7 +6,9 @@ use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use crate::{CsiVolume, DiskId, DriverName, InnerName, NodeName, SourceId, VolumeHandle};
+use crate::{
+    CsiVolume, DiskId, DriverName, InnerName, NodeName, SourceId, VolumeHandle, VolumeSpec,
+};
 
 /// The newest version of our own records. The CSI records are the kubelet's, and have none.
 const VERSION: u64 = 1;
@@ -69,6 +71,13 @@ pub enum Lifecycle {
     Persistent,
     /// Inline: it is neither attached nor staged.
     Ephemeral,
+}
+
+impl Lifecycle {
+    /// How a pod came by the volume of `spec`.
+    pub fn of(spec: &VolumeSpec) -> Self {
+        if spec.persistent.is_some() { Self::Persistent } else { Self::Ephemeral }
+    }
 }
 
 /// Why a file's bytes are not a record.

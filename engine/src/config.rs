@@ -1,0 +1,30 @@
+//! What stays fixed while the engine runs.
+
+use alloc::collections::BTreeSet;
+
+use mountright_model::{NodeName, SourceId};
+use serde::Serialize;
+
+use crate::Guards;
+
+/// What stays fixed while the engine runs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub struct Config {
+    /// This node's name, which goes into CSI records.
+    pub node: NodeName,
+    /// Every source of pods, `cluster` included.
+    pub sources: BTreeSet<SourceId>,
+    /// The source that is an API server. Without one the node is standalone: it reports nothing,
+    /// and nothing attaches volumes to it.
+    pub cluster: Option<SourceId>,
+    /// The precautions in force. Only a simulator has reason to switch any off.
+    pub guards: Guards,
+}
+
+impl Config {
+    /// A standalone node with no sources yet and every guard on.
+    pub fn new(node: NodeName) -> Self {
+        Self { node, sources: BTreeSet::new(), cluster: None, guards: Guards::default() }
+    }
+}

@@ -1,0 +1,73 @@
+//! Named precautions, each against a race that a search can show.
+
+use serde::Serialize;
+
+/// A check or a step that prevents a known race.
+///
+/// Each is asked for in one place. Switching one off only skips that check or step, so that a
+/// search can prove that it sees the race.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    strum::Display,
+    strum::EnumString,
+    strum::VariantArray,
+)]
+#[strum(serialize_all = "kebab-case")]
+#[non_exhaustive]
+pub enum Guard {
+    /// A pod is gone only when its source has listed everything and lacks it.
+    WaitForPodList,
+    /// A volume found on disk stays in use until the node's status has said whether it is
+    /// attached, and at which device path.
+    WaitForDevicePaths,
+    /// Teardown waits for the runtime's word that no container of the pod runs.
+    WaitForContainers,
+    /// The in-use list does not shrink until the disk is scanned and the pods are listed.
+    HoldInUseUntilScanned,
+    /// Reconstruction reads the staging folders as well as the pod folders.
+    ScanStagedVolumes,
+    /// A call that timed out may have happened, and obliges a teardown.
+    TimeoutIsUncertain,
+    /// A record is synced before the first effect that it explains.
+    SyncRecords,
+    /// Removing a tree stops at every mount point, binds from the same filesystem included.
+    SweepStopsAtMounts,
+    /// Once a volume is reported in use, a fresh read must still show it attached.
+    ConfirmAttachment,
+    /// A disk without a signature is formatted only if it reads as zeros.
+    ProveBlank,
+    /// The intent to format is recorded, so that an interrupted `mkfs` can be run again.
+    RecordFormatIntent,
+    /// A mount that is already there gets its options checked.
+    RecheckMountOptions,
+    /// Content that is already there is compared with its object.
+    CompareContent,
+    /// Operations on one shared volume wait for each other.
+    ExcludeOperations,
+}
+
+/// The guards in force. The default is all of them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub struct Guards {
+    off: u64,
+}
+
+impl Guards {
+    /// These guards, less `guard`.
+    #[must_use]
+    pub fn without(self, guard: Guard) -> Self {
+        Self { off: self.off | 1 << guard as u64 }
+    }
+
+    /// Whether `guard` is in force.
+    pub fn has(self, guard: Guard) -> bool {
+        self.off & 1 << guard as u64 == 0
+    }
+}

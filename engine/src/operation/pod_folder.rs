@@ -1,0 +1,45 @@
+//! A pod's folder, from its making to the sweep that removes it.
+
+use mountright_model::{Containers, Effect, Outcome, PodUid, Record, SourceId, layout};
+
+use super::io::{Flow, Io, PRIVATE_DIR, answer};
+use super::{records, removal};
+use crate::task::Owner;
+use crate::{Guard, Problem};
+
+/// The folders of a pod in which any file may be a volume's.
+const VOLUME_FOLDERS: [&str; 3] = [layout::VOLUMES, layout::VOLUME_DEVICES, layout::SUBPATHS];
+
+pub(super) fn prepare(io: &mut Io<'_>, pod: &PodUid, source: &SourceId) -> Flow<()> {
+    let dir = layout::pod_dir(pod);
+    io.make_dirs(&dir, PRIVATE_DIR)?;
+    records::write(io, &dir, layout::POD_RECORD, Record::Pod(source.clone()))?;
+    io.make_dirs(&dir.join(layout::VOLUMES), PRIVATE_DIR)?;
+    io.make_dirs(&dir.join("plugins"), PRIVATE_DIR)
+}
+
+pub(super) fn confirm_stopped(io: &mut Io<'_>, pod: &PodUid, owner: &Owner) -> Flow<()> {
+    if !io.guard(Guard::WaitForContainers) {
+        return Ok(());
+    }
+    match io.ask(Effect::AskRuntime(pod.clone()), answer!(Outcome::Containers(word) => *word))? {
+        Containers::Stopped => Ok(()),
+        Containers::NoRuntime if *owner == Owner::Stranger => Err(Problem::NoRuntime.into()),
+        // Without a runtime, a pod of ours stops when its source drops it.
+        Containers::NoRuntime => Ok(()),
+        Containers::Running | _ => Err(Problem::ContainersRunning.into()),
+    }
+}
+
+/// Removes the folder of a pod whose known volumes are all torn down.
+pub(super) fn sweep(io: &mut Io<'_>, pod: &PodUid) -> Flow<()> {
+    let dir = layout::pod_dir(pod);
+    for entry in io.list(&dir)? {
+        match entry.name.as_str() {
+            layout::POD_RECORD => {}
+            name if VOLUME_FOLDERS.contains(&name) => removal::prune(io, &dir.join(&entry.name))?,
+            _ => removal::delete(io, &dir.join(&entry.name))?,
+        }
+    }
+    records::remove_with_dir(io, &dir, layout::POD_RECORD)
+}

@@ -1,0 +1,77 @@
+//! Why an operation did not succeed.
+
+use alloc::sync::Arc;
+
+use mountright_model::{Error, FileKind, FsType, Path};
+use serde::Serialize;
+
+/// Why an operation did not succeed. It will be tried again for as long as it is called for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, thiserror::Error)]
+#[non_exhaustive]
+pub enum Problem {
+    /// An effect failed.
+    #[error("cannot {action}: {cause}")]
+    Effect {
+        /// The effect, in words.
+        action: Arc<str>,
+        /// Its failure.
+        cause: Error,
+    },
+    /// A path that the volume names does not exist.
+    #[error("{0} does not exist")]
+    Missing(Path),
+    /// A path that the volume names is not what it should be.
+    #[error("{path} is {found}, not {expected}")]
+    WrongKind {
+        /// The path.
+        path: Path,
+        /// What it is.
+        found: FileKind,
+        /// What it should be, in words.
+        expected: Arc<str>,
+    },
+    /// A disk can be neither mounted nor safely formatted.
+    #[error("refusing {0}: {1}")]
+    DiskRefused(Path, DiskRefusal),
+    /// Something else, or something dead, is mounted where the volume belongs.
+    #[error("the mount at {0} is dead or is not this volume")]
+    OtherStore(Path),
+    /// A fresh read of the node's status does not list the volume as attached.
+    #[error("the volume is not attached to this node")]
+    NotAttached,
+    /// The pod's containers still run.
+    #[error("the pod's containers still run")]
+    ContainersRunning,
+    /// Another manager made the pod's folder, and no runtime can say that the pod has stopped.
+    #[error("another manager made this pod's folder, and there is no runtime to ask about it")]
+    NoRuntime,
+    /// The interpreter broke its contract, or the operation panicked.
+    #[error("internal error: {0}")]
+    Internal(Arc<str>),
+}
+
+/// Why a disk is left untouched.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, thiserror::Error)]
+#[non_exhaustive]
+pub enum DiskRefusal {
+    /// It has no signature, and does not read as zeros.
+    #[error("it has no filesystem signature but is not blank, so it may hold damaged data")]
+    NotBlank,
+    /// It has a partition table.
+    #[error("it holds a partition table or conflicting signatures")]
+    Partitioned,
+    /// It needs formatting, and the volume is read-only.
+    #[error("it has no filesystem, and the volume is read-only")]
+    BlankAndReadOnly,
+    /// `fsck` left errors uncorrected.
+    #[error("fsck found errors that it could not correct")]
+    Corrupt,
+    /// It would not mount as the type asked for, and holds another.
+    #[error("filesystem mismatch: it holds {found}, and the volume asks for {wanted}")]
+    Mismatch {
+        /// What it holds.
+        found: FsType,
+        /// What the volume asks for.
+        wanted: FsType,
+    },
+}

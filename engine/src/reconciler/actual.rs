@@ -1,0 +1,251 @@
+//! Actual state: what is, or may be, on this node.
+//!
+//! Everything is recorded as uncertain before the first effect that could make it, and is dropped
+//! only after the last effect that removes it. Uncertain counts as mounted for teardown and
+//! exclusion, and as unmounted for set-up and readiness.
+
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::string::String;
+use alloc::sync::Arc;
+
+use mountright_model::{Lifecycle, Plugin, PodUid, Slot, StageFolder, UniqueName, VolumeSpec};
+use serde::Serialize;
+
+use crate::Subject;
+use crate::task::{Identity, Owner, Staging};
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(super) struct ActualState {
+    /// What is known to exist and not yet what it holds: lists and folders that await their scan,
+    /// and slots whose record is lost.
+    unknown: BTreeSet<Subject>,
+    folders: BTreeMap<PodUid, Arc<PodFolder>>,
+    devices: BTreeMap<StageFolder, Arc<Device>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(super) struct PodFolder {
+    pub(super) owner: Owner,
+    pub(super) phase: FolderPhase,
+    pairs: BTreeMap<Slot, Arc<Pair>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(super) enum FolderPhase {
+    /// It may be incomplete, and its record may not be durable.
+    Uncertain,
+    Prepared,
+    /// Its pod is gone and has stopped. There is no way back: a pod that returns starts afresh.
+    Retiring,
+}
+
+/// One volume in one pod's folder.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(super) struct Pair {
+    pub(super) state: PairState,
+    pub(super) identity: Identity,
+    pub(super) stage: Option<StageFolder>,
+    /// Its content may have changed since the last set-up began.
+    pub(super) stale: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(super) enum PairState {
+    Uncertain,
+    /// Set up in this run, for this spec.
+    Mounted(Arc<VolumeSpec>),
+    /// Something is mounted that cannot serve this spec.
+    Mismatched(Arc<VolumeSpec>),
+    /// Its pod has no more use for it, and no container holds it.
+    Released,
+}
+
+/// A shared volume's node-wide state.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(super) struct Device {
+    pub(super) state: DeviceState,
+    pub(super) identity: Identity,
+    pub(super) attachment: Attachment,
+    pub(super) slots: BTreeSet<Slot>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(super) enum DeviceState {
+    Unmounted,
+    Uncertain,
+    /// Staged in this run, for this spec.
+    Staged(Arc<VolumeSpec>, Staging),
+    /// Something is mounted that cannot serve this spec.
+    Mismatched(Arc<VolumeSpec>),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(super) enum Attachment {
+    /// Found on disk, which does not say whether it is attachable.
+    Undecided,
+    NotNeeded,
+    Unconfirmed,
+    /// Seen attached, at this device path, while reported in use. So it stays attached.
+    Confirmed(String),
+}
+
+impl Pair {
+    pub(super) fn uncertain(identity: Identity, slot: &Slot) -> Self {
+        let stage = match (&slot.plugin, &identity) {
+            (Plugin::Local, _) => Some(StageFolder::Local(slot.inner.clone())),
+            (_, Identity::Csi(volume, Lifecycle::Persistent)) => Some(volume.stage_folder()),
+            _ => None,
+        };
+        Self { state: PairState::Uncertain, identity, stage, stale: false }
+    }
+}
+
+impl Device {
+    /// Its name in the node's status, if that is known.
+    pub(super) fn name(&self) -> Option<UniqueName> {
+        match &self.identity {
+            Identity::Csi(volume, _) => Some(volume.unique_name()),
+            Identity::Plain | Identity::Husk | Identity::Lost => None,
+        }
+    }
+
+    /// Takes `identity`, unless it says less than what is known.
+    pub(super) fn identify(&mut self, identity: Identity) {
+        if !matches!(self.identity, Identity::Csi(..)) {
+            self.identity = identity;
+        }
+    }
+}
+
+impl ActualState {
+    pub(super) fn unscanned() -> Self {
+        let unknown = [Subject::PodList, Subject::StageList].into();
+        Self { unknown, folders: BTreeMap::new(), devices: BTreeMap::new() }
+    }
+
+    pub(super) fn is_unknown(&self, subject: &Subject) -> bool {
+        self.unknown.contains(subject)
+    }
+
+    pub(super) fn unknown(&self) -> impl Iterator<Item = &Subject> {
+        self.unknown.iter()
+    }
+
+    pub(super) fn await_scan(&mut self, subject: Subject) {
+        self.unknown.insert(subject);
+    }
+
+    pub(super) fn mark_scanned(&mut self, subject: &Subject) {
+        self.unknown.remove(subject);
+    }
+
+    /// Something unknown that may be a pod's mount of the volume in `folder`.
+    pub(super) fn hidden_holder(&self, folder: &StageFolder) -> Option<&Subject> {
+        self.unknown.iter().find(|subject| match subject {
+            Subject::PodList | Subject::Pod(_) => true,
+            Subject::Slot(_) => matches!(folder, StageFolder::Csi { .. }),
+            Subject::StageList | Subject::Stage(_) | Subject::InUse => false,
+        })
+    }
+
+    pub(super) fn folder(&self, pod: &PodUid) -> Option<&PodFolder> {
+        self.folders.get(pod).map(|folder| &**folder)
+    }
+
+    /// The record of a pod's folder, made if there is none.
+    pub(super) fn folder_mut(&mut self, pod: &PodUid) -> &mut PodFolder {
+        let (owner, phase) = (Owner::Nobody, FolderPhase::Uncertain);
+        let new = || Arc::new(PodFolder { owner, phase, pairs: BTreeMap::new() });
+        Arc::make_mut(self.folders.entry(pod.clone()).or_insert_with(new))
+    }
+
+    pub(super) fn drop_folder(&mut self, pod: &PodUid) {
+        let dropped = self.folders.remove(pod);
+        assert!(dropped.is_none_or(|folder| folder.pairs.is_empty()), "swept with volumes in it");
+    }
+
+    pub(super) fn pair(&self, slot: &Slot) -> Option<&Pair> {
+        self.folders.get(&slot.pod)?.pairs.get(slot).map(|pair| &**pair)
+    }
+
+    pub(super) fn pair_mut(&mut self, slot: &Slot) -> Option<&mut Pair> {
+        Arc::make_mut(self.folders.get_mut(&slot.pod)?).pairs.get_mut(slot).map(Arc::make_mut)
+    }
+
+    pub(super) fn pairs(&self, pod: &PodUid) -> impl Iterator<Item = (&Slot, &Pair)> {
+        let pairs = self.folders.get(pod).into_iter().flat_map(|folder| &folder.pairs);
+        pairs.map(|(slot, pair)| (slot, &**pair))
+    }
+
+    /// Records a pair. A pod's mount implies that the volume may be staged.
+    pub(super) fn put_pair(&mut self, slot: &Slot, pair: Pair) {
+        self.drop_pair(slot);
+        if pair.identity == Identity::Lost {
+            self.unknown.insert(Subject::Slot(slot.clone()));
+        }
+        if let Some(folder) = &pair.stage {
+            let device = self.device_found(folder);
+            device.identify(pair.identity.clone());
+            device.slots.insert(slot.clone());
+        }
+        self.folder_mut(&slot.pod).pairs.insert(slot.clone(), Arc::new(pair));
+    }
+
+    pub(super) fn drop_pair(&mut self, slot: &Slot) {
+        self.unknown.remove(&Subject::Slot(slot.clone()));
+        let dropped = self.folder_mut(&slot.pod).pairs.remove(slot);
+        if let Some(folder) = dropped.as_ref().and_then(|pair| pair.stage.as_ref()) {
+            self.device_mut(folder).slots.remove(slot);
+        }
+    }
+
+    pub(super) fn mark_stale(&mut self, slot: &Slot) {
+        if let Some(pair) = self.pair_mut(slot) {
+            pair.stale = true;
+        }
+    }
+
+    pub(super) fn device(&self, folder: &StageFolder) -> Option<&Device> {
+        self.devices.get(folder).map(|device| &**device)
+    }
+
+    pub(super) fn devices(&self) -> impl Iterator<Item = (&StageFolder, &Device)> {
+        self.devices.iter().map(|(folder, device)| (folder, &**device))
+    }
+
+    /// The record of a shared volume, made as unmounted if there is none.
+    pub(super) fn device_mut(&mut self, folder: &StageFolder) -> &mut Device {
+        let new = || Device {
+            state: DeviceState::Unmounted,
+            identity: Identity::Plain,
+            attachment: Attachment::NotNeeded,
+            slots: BTreeSet::new(),
+        };
+        Arc::make_mut(self.devices.entry(folder.clone()).or_insert_with(|| Arc::new(new())))
+    }
+
+    /// The record of a shared volume of which the disk shows a trace.
+    pub(super) fn device_found(&mut self, folder: &StageFolder) -> &mut Device {
+        let is_new = !self.devices.contains_key(folder);
+        let device = self.device_mut(folder);
+        if is_new && matches!(folder, StageFolder::Csi { .. }) {
+            device.attachment = Attachment::Undecided;
+        }
+        if device.state == DeviceState::Unmounted {
+            device.state = DeviceState::Uncertain;
+        }
+        device
+    }
+
+    pub(super) fn drop_device(&mut self, folder: &StageFolder) {
+        let dropped = self.devices.remove(folder);
+        assert!(dropped.is_none_or(|device| device.slots.is_empty()), "dropped under its pods");
+    }
+
+    pub(super) fn subjects(&self) -> impl Iterator<Item = Subject> {
+        let pods = self.folders.keys().cloned().map(Subject::Pod);
+        let slots = self.folders.values().flat_map(|folder| folder.pairs.keys().cloned());
+        let stages = self.devices.keys().cloned().map(Subject::Stage);
+        pods.chain(slots.map(Subject::Slot)).chain(stages).chain(self.unknown.iter().cloned())
+    }
+}

@@ -1,0 +1,247 @@
+//! The reconciler: desired state, actual state, and the operations that bring them together.
+
+mod actual;
+mod desired;
+mod in_use;
+mod outcome;
+mod plan;
+mod schedule;
+mod status;
+
+use alloc::collections::BTreeSet;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+
+use mountright_model::{Event, Pod, PodUid, Slot, SourceId, StageFolder, UniqueName};
+use serde::Serialize;
+
+use self::actual::ActualState;
+use self::desired::DesiredState;
+use self::in_use::InUse;
+use self::plan::Plan;
+use self::schedule::Schedule;
+pub use self::status::{Belief, Hindrance, PodStatus, VolumeStatus, Wait};
+use crate::{Config, Operation, Pace, Report, Subject};
+
+/// Decides which operations to start.
+///
+/// An interpreter must carry out the commands that [`start`](Self::start) and
+/// [`handle`](Self::handle) return, in order, and must feed back every report and every timer that
+/// fires. There is no tick: with no input, nothing needs doing.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub struct Reconciler {
+    config: Arc<Config>,
+    /// The sources whose silence about a pod means that it is gone.
+    loaded: BTreeSet<SourceId>,
+    /// What the watch last said is attached.
+    attached_hint: BTreeSet<UniqueName>,
+    desired: DesiredState,
+    actual: ActualState,
+    in_use: InUse,
+    schedule: Schedule,
+}
+
+/// Something that has happened.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub enum Input {
+    /// News from a source.
+    Event(Event),
+    /// The operation on this subject has ended.
+    Finished(Subject, Report),
+    /// This subject's timer has run out.
+    TimerFired(Subject),
+}
+
+/// Something for the interpreter to do.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub enum Command {
+    /// Run this operation to its end, beside any others.
+    Start(Operation),
+    /// Send [`Input::TimerFired`] after the delay that [`Backoff`](crate::Backoff) gives.
+    SetTimer(Subject, Pace),
+    /// Cancel this subject's timer, if it has one, and forget its past failures.
+    ClearTimer(Subject),
+}
+
+/// The work of handling one input.
+#[derive(Default)]
+struct Turn {
+    /// The subjects whose plan may have changed.
+    touched: BTreeSet<Subject>,
+    commands: Vec<Command>,
+}
+
+impl Reconciler {
+    /// A reconciler that knows nothing yet, and the commands that begin reconstruction.
+    pub fn start(config: Config) -> (Self, Vec<Command>) {
+        let mut reconciler = Self {
+            config: Arc::new(config),
+            loaded: BTreeSet::new(),
+            attached_hint: BTreeSet::new(),
+            desired: DesiredState::default(),
+            actual: ActualState::unscanned(),
+            in_use: InUse::default(),
+            schedule: Schedule::default(),
+        };
+        let commands = reconciler.plan_afresh();
+        (reconciler, commands)
+    }
+
+    /// Takes one input, and plans again for the subjects that it touches.
+    pub fn handle(&mut self, input: Input) -> Vec<Command> {
+        let mut turn = Turn::default();
+        match input {
+            Input::Event(event) => self.learn(event, &mut turn),
+            Input::Finished(subject, report) => self.finish(subject, report, &mut turn),
+            Input::TimerFired(subject) => {
+                self.schedule.wake(&subject);
+                turn.touched.insert(subject);
+            }
+        }
+        self.act(turn)
+    }
+
+    fn plan_afresh(&mut self) -> Vec<Command> {
+        let mut turn = Turn::default();
+        self.touch_everything(&mut turn);
+        self.act(turn)
+    }
+
+    fn learn(&mut self, event: Event, turn: &mut Turn) {
+        match event {
+            Event::PodListed(source, pod) => self.list_pod(source, pod, turn),
+            Event::PodUnlisted(source, pod) => {
+                self.touch_pod(&pod, turn);
+                self.desired.unlist(&source, &pod);
+            }
+            Event::SourceLoaded(source) if !self.loaded.contains(&source) => {
+                self.loaded.insert(source);
+                // Content that was unavailable may be known now.
+                for slot in self.desired.content_slots() {
+                    self.schedule.forgive(&Subject::Slot(slot.clone()), &mut turn.commands);
+                }
+                self.touch_everything(turn);
+            }
+            Event::SourceUnreadable(source) => {
+                self.loaded.remove(&source);
+                self.touch_everything(turn);
+            }
+            Event::ObjectChanged(object) => {
+                let readers: Vec<Slot> = self.desired.readers_of(&object).cloned().collect();
+                readers.into_iter().for_each(|slot| self.refresh(slot, turn));
+            }
+            Event::VolumesAttached(names) => {
+                let changed = names.symmetric_difference(&self.attached_hint);
+                for folder in changed.filter_map(in_use::stage_folder) {
+                    self.touch_stage(&folder, turn);
+                }
+                self.attached_hint = names;
+            }
+            Event::SourceLoaded(_) | _ => {}
+        }
+    }
+
+    fn list_pod(&mut self, source: SourceId, pod: Arc<Pod>, turn: &mut Turn) {
+        let uid = pod.uid.clone();
+        if self.desired.pod(&uid).is_some_and(|known| known.source == source && known.pod == pod) {
+            return;
+        }
+        // Once for the volumes that it had, and once for those that it has.
+        self.touch_pod(&uid, turn);
+        self.desired.list(source, pod);
+        self.touch_pod(&uid, turn);
+
+        // A changed spec may well be the cure for a failure, so it need not wait out the backoff.
+        let pairs: Vec<_> =
+            self.desired.pairs(&uid).map(|(slot, pair)| (slot.clone(), pair.clone())).collect();
+        for (slot, pair) in pairs {
+            if let Some(folder) = pair.stage.clone() {
+                self.schedule.forgive(&Subject::Stage(folder), &mut turn.commands);
+            }
+            if pair.object().is_some() {
+                self.actual.mark_stale(&slot);
+            }
+            self.schedule.forgive(&Subject::Slot(slot), &mut turn.commands);
+        }
+    }
+
+    fn refresh(&mut self, slot: Slot, turn: &mut Turn) {
+        self.actual.mark_stale(&slot);
+        let subject = Subject::Slot(slot);
+        self.schedule.forgive(&subject, &mut turn.commands);
+        turn.touched.insert(subject);
+    }
+
+    /// Touches a pod, its volumes, and what they share with other pods.
+    fn touch_pod(&self, pod: &PodUid, turn: &mut Turn) {
+        turn.touched.insert(Subject::Pod(pod.clone()));
+        let wanted = self.desired.pairs(pod).map(|(slot, pair)| (slot, &pair.stage));
+        let found = self.actual.pairs(pod).map(|(slot, pair)| (slot, &pair.stage));
+        for (slot, stage) in wanted.chain(found) {
+            turn.touched.insert(Subject::Slot(slot.clone()));
+            if let Some(folder) = stage {
+                self.touch_stage(folder, turn);
+            }
+        }
+    }
+
+    /// Touches a shared volume, and its place in each pod.
+    fn touch_stage(&self, folder: &StageFolder, turn: &mut Turn) {
+        turn.touched.insert(Subject::Stage(folder.clone()));
+        if matches!(folder, StageFolder::Csi { .. }) {
+            turn.touched.insert(Subject::InUse);
+        }
+        let wanted = self.desired.volume(folder).into_iter().flat_map(|volume| &volume.slots);
+        let found = self.actual.device(folder).into_iter().flat_map(|device| &device.slots);
+        for slot in wanted.chain(found) {
+            turn.touched.extend([Subject::Pod(slot.pod.clone()), Subject::Slot(slot.clone())]);
+        }
+    }
+
+    fn touch_everything(&self, turn: &mut Turn) {
+        turn.touched.extend([Subject::PodList, Subject::StageList, Subject::InUse]);
+        turn.touched.extend(self.desired.subjects().chain(self.actual.subjects()));
+        turn.touched.extend(self.schedule.subjects().cloned());
+    }
+
+    /// Starts what the touched subjects call for: removals first, so that an old pod lets go of a
+    /// volume before its successor asks for it, and the in-use report last, since it sums up.
+    fn act(&mut self, Turn { touched, mut commands }: Turn) -> Vec<Command> {
+        let mut later = Vec::new();
+        for subject in touched {
+            let plan = self.plan(&subject);
+            if plan.removes() {
+                self.follow(subject, plan, &mut commands)
+            } else {
+                later.push(subject)
+            }
+        }
+        for subject in later {
+            let plan = self.plan(&subject);
+            self.follow(subject, plan, &mut commands);
+        }
+        commands
+    }
+
+    fn follow(&mut self, subject: Subject, plan: Plan, commands: &mut Vec<Command>) {
+        if self.schedule.is_running(&subject) {
+            return;
+        }
+        match plan {
+            Plan::Run(task) => {
+                let lock = self.lock(&task);
+                if self.schedule.admit(&task, lock, self.config.guards, commands) {
+                    self.begin(&task);
+                    commands.push(Command::Start(Operation::new(self.config.clone(), task)));
+                }
+            }
+            Plan::Forget(folder) => {
+                self.actual.drop_device(&folder);
+                self.schedule.forgive(&subject, commands);
+            }
+            Plan::Rest | Plan::Wait(..) => self.schedule.forgive(&subject, commands),
+        }
+    }
+}

@@ -1,0 +1,226 @@
+//! How the start and the end of an operation change actual state.
+
+use alloc::vec::Vec;
+
+use mountright_model::{Lifecycle, PodUid, Slot, StageFolder};
+
+use super::actual::{Attachment, DeviceState, FolderPhase, Pair, PairState};
+use super::{Reconciler, Turn, in_use};
+use crate::operation::{Failure, Residue};
+use crate::task::{Finding, Identity, Owner, Task};
+use crate::{Problem, Report, Subject};
+
+impl Reconciler {
+    /// Records that whatever `task` may touch is uncertain from now on.
+    pub(super) fn begin(&mut self, task: &Task) {
+        match task {
+            Task::Prepare(pod, source) => {
+                let folder = self.actual.folder_mut(pod);
+                folder.phase = FolderPhase::Uncertain;
+                if folder.owner == Owner::Nobody {
+                    folder.owner = Owner::Source(source.clone());
+                }
+            }
+            Task::ReportInUse(request) => self.in_use.begin(request),
+            Task::VerifyAttached(folder, name) => {
+                // The record keeps the volume in use, without which the answer would go stale.
+                let device = self.actual.device_mut(folder);
+                device.attachment = Attachment::Unconfirmed;
+                if let Some(volume) = name.csi_volume() {
+                    device.identify(Identity::Csi(volume, Lifecycle::Persistent));
+                }
+            }
+            Task::Stage(folder, spec, _) => {
+                let device = self.actual.device_mut(folder);
+                device.state = DeviceState::Uncertain;
+                device.identify(Identity::of(spec));
+            }
+            Task::Unstage(folder, _) => {
+                let device = self.actual.device_mut(folder);
+                // A mismatch stands until the unstaging succeeds.
+                if !matches!(device.state, DeviceState::Mismatched(_)) {
+                    device.state = DeviceState::Uncertain;
+                }
+            }
+            Task::SetUp(slot, spec, ..) => match self.actual.pair_mut(slot) {
+                // A refresh leaves the volume usable, whatever becomes of it.
+                Some(pair) if pair.state == PairState::Mounted(spec.clone()) => pair.stale = false,
+                _ => self.begin_set_up(slot, Identity::of(spec)),
+            },
+            Task::TearDown(slot, _) => self.set_pair(slot, PairState::Released),
+            Task::ListPods
+            | Task::ListStages
+            | Task::ScanPod(_)
+            | Task::ScanStage(_)
+            | Task::AskRuntime(..)
+            | Task::Sweep(_) => {}
+        }
+    }
+
+    fn begin_set_up(&mut self, slot: &Slot, identity: Identity) {
+        let subject = Subject::Slot(slot.clone());
+        let was_lost = self.actual.is_unknown(&subject);
+        self.actual.put_pair(slot, Pair::uncertain(identity, slot));
+        // What is mounted there stays unknown until the driver has accepted it as this volume.
+        if was_lost {
+            self.actual.await_scan(subject);
+        }
+    }
+
+    pub(super) fn finish(&mut self, subject: Subject, Report(result): Report, turn: &mut Turn) {
+        let Some((task, held)) = self.schedule.end(&subject) else { return };
+        let was_unknown = self.actual.is_unknown(&subject);
+        self.touch(&subject, turn);
+        match result {
+            Ok(finding) => {
+                self.schedule.forgive(&subject, &mut turn.commands);
+                self.actual.mark_scanned(&subject);
+                self.succeed(&task, finding, turn);
+            }
+            Err(failure) => {
+                self.fail(&task, &failure);
+                self.schedule.defer(&task, failure.problem, &mut turn.commands);
+            }
+        }
+        self.touch(&subject, turn);
+        if let Some(folder) = held {
+            self.touch_stage(&folder, turn);
+        }
+        if was_unknown && !self.actual.is_unknown(&subject) {
+            self.touch_waiters(&subject, turn);
+        }
+    }
+
+    fn touch(&self, subject: &Subject, turn: &mut Turn) {
+        turn.touched.insert(subject.clone());
+        match subject {
+            Subject::Pod(pod) => self.touch_pod(pod, turn),
+            Subject::Stage(folder) => self.touch_stage(folder, turn),
+            Subject::Slot(slot) => {
+                turn.touched.insert(Subject::Pod(slot.pod.clone()));
+                let found = self.actual.pair(slot).and_then(|pair| pair.stage.as_ref());
+                if let Some(folder) = found {
+                    self.touch_stage(folder, turn);
+                }
+            }
+            Subject::PodList | Subject::StageList | Subject::InUse => {}
+        }
+    }
+
+    /// Touches what may have waited for `known` to be scanned or identified.
+    fn touch_waiters(&self, known: &Subject, turn: &mut Turn) {
+        turn.touched.insert(Subject::InUse);
+        let frees_others = match known {
+            Subject::PodList | Subject::StageList | Subject::Slot(_) => true,
+            Subject::Pod(_) => !self.actual.unknown().any(|left| matches!(left, Subject::Pod(_))),
+            Subject::Stage(_) | Subject::InUse => false,
+        };
+        if frees_others {
+            self.touch_everything(turn);
+        }
+    }
+
+    fn succeed(&mut self, task: &Task, finding: Finding, turn: &mut Turn) {
+        match (task, finding) {
+            (Task::ListPods, Finding::Pods(pods)) => {
+                pods.into_iter().for_each(|pod| self.actual.await_scan(Subject::Pod(pod)));
+            }
+            (Task::ListStages, Finding::Stages(folders)) => {
+                for folder in folders {
+                    self.actual.device_found(&folder);
+                    if matches!(folder, StageFolder::Csi { .. }) {
+                        self.actual.await_scan(Subject::Stage(folder));
+                    }
+                }
+            }
+            (Task::ScanPod(pod), Finding::Pod(owner, slots)) => {
+                self.actual.folder_mut(pod).owner = owner;
+                for (slot, identity) in slots {
+                    self.actual.put_pair(&slot, Pair::uncertain(identity, &slot));
+                }
+            }
+            (Task::ScanStage(folder), Finding::Stage(identity)) => {
+                self.actual.device_mut(folder).identify(identity);
+            }
+            (Task::Prepare(pod, source), _) => {
+                let folder = self.actual.folder_mut(pod);
+                folder.owner = Owner::Source(source.clone());
+                folder.phase = FolderPhase::Prepared;
+            }
+            (Task::AskRuntime(pod, owner), _) => self.release(pod, owner),
+            (Task::Sweep(pod), _) => self.actual.drop_folder(pod),
+            (Task::ReportInUse(request), Finding::Reported(status)) => {
+                let news = status.in_use.iter().filter(|name| !self.in_use.is_reported(name));
+                let folders: Vec<_> = news.filter_map(in_use::stage_folder).collect();
+                for folder in folders.iter().chain(&request.undecided) {
+                    self.touch_stage(folder, turn);
+                }
+                self.confirm_in_use(request, status);
+            }
+            (Task::VerifyAttached(folder, _), Finding::Attached(path)) => {
+                self.actual.device_mut(folder).attachment = Attachment::Confirmed(path);
+            }
+            (Task::Stage(folder, spec, _), Finding::Staged(staging)) => {
+                self.actual.device_mut(folder).state = DeviceState::Staged(spec.clone(), staging);
+            }
+            (Task::Unstage(folder, _), _) => self.actual.drop_device(folder),
+            (Task::SetUp(slot, spec, ..), _) => {
+                self.end_set_up(slot, PairState::Mounted(spec.clone()))
+            }
+            (Task::TearDown(slot, _), _) => self.actual.drop_pair(slot),
+            (task, finding) => {
+                unreachable!("{task:?} was given another task's report: {finding:?}")
+            }
+        }
+    }
+
+    fn fail(&mut self, task: &Task, failure: &Failure) {
+        let mismatch = matches!(failure.problem, Problem::OtherStore(_));
+        let clean = failure.residue == Residue::Nothing;
+        if let Task::Stage(folder, spec, _) = task {
+            let device = self.actual.device_mut(folder);
+            if mismatch {
+                device.state = DeviceState::Mismatched(spec.clone());
+            } else if clean && device.slots.is_empty() {
+                device.state = DeviceState::Unmounted;
+            }
+        } else if let Task::SetUp(slot, spec, ..) = task {
+            if mismatch {
+                self.end_set_up(slot, PairState::Mismatched(spec.clone()));
+            } else if clean {
+                self.actual.drop_pair(slot);
+            } else if self.actual.pair(slot).is_some_and(|pair| pair.state != PairState::Uncertain)
+            {
+                self.actual.mark_stale(slot);
+            }
+        }
+    }
+
+    /// Acts on the runtime's word that the pod has stopped. The pod was not called ready while the
+    /// question was open, so no container has started since.
+    fn release(&mut self, pod: &PodUid, owner: &Owner) {
+        match self.desired.active_pod(pod) {
+            Some(wanted) if self.is_loaded(&wanted.source) => {
+                let outdated: Vec<_> = self.outdated_slots(pod).cloned().collect();
+                outdated.iter().for_each(|slot| self.set_pair(slot, PairState::Released));
+            }
+            None if self.reason_to_keep(pod, owner).is_none() => {
+                self.actual.folder_mut(pod).phase = FolderPhase::Retiring;
+            }
+            Some(_) | None => {}
+        }
+    }
+
+    /// A pair that was released during its set-up stays released.
+    fn end_set_up(&mut self, slot: &Slot, state: PairState) {
+        if self.actual.pair(slot).is_some_and(|pair| pair.state != PairState::Released) {
+            self.set_pair(slot, state);
+        }
+    }
+
+    fn set_pair(&mut self, slot: &Slot, state: PairState) {
+        if let Some(pair) = self.actual.pair_mut(slot) {
+            pair.state = state;
+        }
+    }
+}

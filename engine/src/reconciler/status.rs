@@ -1,0 +1,307 @@
+//! What the reconciler tells of itself. All of it is derived, so it clears with its cause.
+
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::format;
+use alloc::string::String;
+use alloc::vec::Vec;
+use core::fmt;
+
+use mountright_model::{
+    ObjectName, OuterName, Path, PodUid, PodVolume, Slot, SourceId, Unresolved, VolumeKind,
+    VolumeSpec, layout,
+};
+use serde::Serialize;
+
+use super::Reconciler;
+use super::actual::{Attachment, DeviceState, FolderPhase, PairState};
+use super::plan::{Plan, is_mounted_as};
+use crate::task::Task;
+use crate::{Problem, Subject, TaskKind};
+
+/// How many distinct errors are told of one pod.
+const MOST_ERRORS: usize = 10;
+
+/// An active pod's volumes.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub struct PodStatus {
+    /// The pod's name.
+    pub name: ObjectName,
+    /// What keeps its containers from starting. With none, the pod is ready.
+    pub hindrance: Option<Hindrance>,
+    /// Its volumes, by the names in its spec.
+    pub volumes: BTreeMap<OuterName, VolumeStatus>,
+    /// The groups that its ready volumes need and its security context lacks.
+    pub extra_groups: BTreeSet<u32>,
+}
+
+/// One volume of one pod.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub struct VolumeStatus {
+    /// What to give a container, once the volume is resolved.
+    pub path: Option<Path>,
+    /// Why it is not ready. With none, it is.
+    pub hindrance: Option<Hindrance>,
+    /// Why the content of a ready volume could not be brought up to date.
+    pub refresh_problem: Option<Problem>,
+    /// The size that it should have, or its limit, in bytes.
+    pub size: Option<u64>,
+    /// The device that the controller says it is attached as.
+    pub device_path: Option<String>,
+}
+
+/// What something waits for, and the last error on the way there.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub struct Hindrance {
+    /// What it waits for.
+    pub wait: Wait,
+    /// Why that last failed, if it did.
+    pub problem: Option<Problem>,
+}
+
+/// What something waits for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub enum Wait {
+    /// A usable spec.
+    Spec(Unresolved),
+    /// The scan of what is on disk.
+    Scan,
+    /// The pod's folder.
+    PodFolder,
+    /// An API server, without which nothing attaches the volume.
+    NoCluster,
+    /// The volume to be reported in use.
+    InUseReport,
+    /// The controller to attach the volume.
+    Attachment,
+    /// The node-wide mount.
+    Staging,
+    /// This pod to let go of the volume.
+    HeldBy(PodUid),
+    /// The volume's set-up.
+    SetUp,
+    /// This source to list all its pods.
+    Source(SourceId),
+    /// A source that this run does not have, and that alone may retire the pod.
+    OtherSource(SourceId),
+    /// The runtime's word that the pod's containers have stopped.
+    Containers,
+    /// A teardown.
+    Teardown,
+    /// Anything that names the volume, whose record is lost.
+    LostIdentity,
+}
+
+/// What the engine holds true of a pod's folder or a mount.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub enum Belief {
+    /// It has not looked yet.
+    Unscanned,
+    /// It is not there.
+    Absent,
+    /// It may be there, in part or whole.
+    Uncertain,
+    /// It is in place.
+    Certain,
+}
+
+impl fmt::Display for Wait {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Spec(why) => why.fmt(f),
+            Self::Scan => f.write_str("waiting for the scan of the root"),
+            Self::PodFolder => f.write_str("waiting for the pod's folder"),
+            Self::NoCluster => f.write_str("it must be attached, which needs an API server"),
+            Self::InUseReport => f.write_str("waiting to be reported in use"),
+            Self::Attachment => f.write_str("waiting to be attached"),
+            Self::Staging => f.write_str("waiting to be staged"),
+            Self::HeldBy(pod) => write!(f, "pod {pod} holds it"),
+            Self::SetUp => f.write_str("waiting to be set up"),
+            Self::Source(source) => write!(f, "waiting for {source} to list all its pods"),
+            Self::OtherSource(source) => write!(f, "only its own source, {source}, may retire it"),
+            Self::Containers => f.write_str("waiting for the pod's containers to stop"),
+            Self::Teardown => f.write_str("waiting for a teardown"),
+            Self::LostIdentity => {
+                f.write_str("a CSI record is lost, and nothing else names its volume")
+            }
+        }
+    }
+}
+
+impl fmt::Display for Hindrance {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.problem {
+            Some(problem) => problem.fmt(f),
+            None => self.wait.fmt(f),
+        }
+    }
+}
+
+impl Hindrance {
+    /// Whether something has gone wrong, as opposed to taking its time.
+    pub fn is_error(&self) -> bool {
+        self.problem.as_ref().is_some_and(|problem| *problem != Problem::ContainersRunning)
+            || matches!(self.wait, Wait::Spec(_) | Wait::NoCluster | Wait::HeldBy(_))
+    }
+}
+
+impl From<Wait> for Hindrance {
+    fn from(wait: Wait) -> Self {
+        Self { wait, problem: None }
+    }
+}
+
+impl PodStatus {
+    /// The pod's errors, sorted and distinct, and at most ten.
+    pub fn errors(&self) -> Vec<String> {
+        let errors = self.volumes.iter().filter_map(|(name, volume)| match volume {
+            VolumeStatus { hindrance: Some(why), .. } if why.is_error() => {
+                Some(format!("{name}: {why}"))
+            }
+            VolumeStatus { refresh_problem: Some(why), .. } => Some(format!("{name}: {why}")),
+            VolumeStatus { .. } => None,
+        });
+        errors.collect::<BTreeSet<_>>().into_iter().take(MOST_ERRORS).collect()
+    }
+}
+
+impl Reconciler {
+    /// The pods that are listed and active.
+    pub fn pods(&self) -> impl Iterator<Item = &PodUid> {
+        self.desired.pods().filter(|pod| self.desired.active_pod(pod).is_some())
+    }
+
+    /// How an active pod's volumes stand. Its containers may start only while it has no hindrance.
+    pub fn pod_status(&self, uid: &PodUid) -> Option<PodStatus> {
+        let pod = &self.desired.active_pod(uid)?.pod;
+        let mut volumes = BTreeMap::new();
+        let mut extra_groups = BTreeSet::new();
+        for (name, volume) in &pod.volumes {
+            let status = match volume {
+                PodVolume::Unresolved(why) => VolumeStatus {
+                    hindrance: Some(Wait::Spec(why.clone()).into()),
+                    ..VolumeStatus::default()
+                },
+                PodVolume::Resolved(spec) => {
+                    let status = self.volume_status(&spec.slot(uid), spec);
+                    let shared =
+                        spec.stage_folder().and_then(|folder| self.desired.volume(&folder));
+                    let gid = shared.and_then(|volume| volume.gid);
+                    extra_groups.extend(gid.filter(|_| status.hindrance.is_none()));
+                    status
+                }
+            };
+            volumes.insert(name.clone(), status);
+        }
+        extra_groups.retain(|gid| !pod.supplemental_groups.contains(gid));
+
+        let subject = Subject::Pod(uid.clone());
+        let hindrance = (volumes.values().find_map(|volume| volume.hindrance.clone()))
+            .or_else(|| self.hindrance(&subject))
+            // An open question to the runtime must not be overtaken by a container's start.
+            .or_else(|| self.schedule.is_running(&subject).then(|| Wait::Containers.into()));
+        Some(PodStatus { name: pod.name.clone(), hindrance, volumes, extra_groups })
+    }
+
+    fn volume_status(&self, slot: &Slot, spec: &VolumeSpec) -> VolumeStatus {
+        let subject = Subject::Slot(slot.clone());
+        let wanted = self.desired.pair(slot);
+        let mounted = self
+            .actual
+            .pair(slot)
+            .zip(wanted)
+            .is_some_and(|(pair, wanted)| is_mounted_as(pair, wanted));
+        let usable =
+            mounted && matches!(self.plan(&subject), Plan::Rest | Plan::Run(Task::SetUp(..)));
+        let folder = wanted.and_then(|pair| pair.stage.as_ref());
+        let attachment =
+            folder.and_then(|folder| self.actual.device(folder)).map(|it| &it.attachment);
+        VolumeStatus {
+            path: Some(if let VolumeKind::HostPath(host) = &spec.kind {
+                host.path.clone()
+            } else {
+                layout::slot_mount(slot)
+            }),
+            hindrance: if usable { None } else { self.hindrance(&subject) },
+            refresh_problem: self.schedule.problem(&subject).filter(|_| usable).cloned(),
+            size: folder.and_then(|folder| self.desired.volume(folder)?.size).or(spec.size_limit),
+            device_path: match attachment {
+                Some(Attachment::Confirmed(path)) if !path.is_empty() => Some(path.clone()),
+                _ => None,
+            },
+        }
+    }
+
+    /// What is on the node, or may be, that no active pod wants, and why it is still there.
+    pub fn leftovers(&self) -> BTreeMap<Subject, Hindrance> {
+        let is_wanted = |subject: &Subject| match subject {
+            Subject::Pod(pod) => self.desired.active_pod(pod).is_some(),
+            Subject::Stage(folder) => self.desired.volume(folder).is_some(),
+            Subject::Slot(slot) => self.desired.pair(slot).is_some(),
+            Subject::PodList | Subject::StageList | Subject::InUse => false,
+        };
+        let unwanted = self.actual.subjects().filter(|subject| !is_wanted(subject));
+        unwanted.filter_map(|subject| Some((subject.clone(), self.hindrance(&subject)?))).collect()
+    }
+
+    /// What stands between `subject` and where it should be, followed to the root cause.
+    fn hindrance(&self, subject: &Subject) -> Option<Hindrance> {
+        match self.plan(subject) {
+            Plan::Rest | Plan::Forget(_) => None,
+            Plan::Run(task) => Some(Hindrance {
+                wait: wait_for_task(task.kind()),
+                problem: self.schedule.problem(subject).cloned(),
+            }),
+            Plan::Wait(wait, cause) => {
+                cause.and_then(|cause| self.hindrance(&cause)).or(Some(wait.into()))
+            }
+        }
+    }
+
+    /// What the engine holds true of a pod's folder, a node-wide mount or a pod's mount.
+    pub fn belief(&self, subject: &Subject) -> Belief {
+        let unknown = |subject: Subject| self.actual.is_unknown(&subject);
+        let pod_unknown =
+            |pod: &PodUid| unknown(Subject::PodList) || unknown(Subject::Pod(pod.clone()));
+        let certain = match subject {
+            Subject::Pod(pod) | Subject::Slot(Slot { pod, .. }) if pod_unknown(pod) => {
+                return Belief::Unscanned;
+            }
+            Subject::Stage(_) if unknown(Subject::StageList) => return Belief::Unscanned,
+            Subject::Pod(pod) => {
+                self.actual.folder(pod).map(|it| it.phase == FolderPhase::Prepared)
+            }
+            Subject::Slot(slot) => {
+                self.actual.pair(slot).map(|pair| matches!(pair.state, PairState::Mounted(_)))
+            }
+            Subject::Stage(folder) => (self.actual.device(folder))
+                .filter(|device| device.state != DeviceState::Unmounted)
+                .map(|device| matches!(device.state, DeviceState::Staged(..))),
+            Subject::PodList | Subject::StageList | Subject::InUse => None,
+        };
+        match certain {
+            None => Belief::Absent,
+            Some(false) => Belief::Uncertain,
+            Some(true) => Belief::Certain,
+        }
+    }
+}
+
+fn wait_for_task(kind: TaskKind) -> Wait {
+    match kind {
+        TaskKind::ListPods | TaskKind::ListStages | TaskKind::ScanPod | TaskKind::ScanStage => {
+            Wait::Scan
+        }
+        TaskKind::Prepare => Wait::PodFolder,
+        TaskKind::AskRuntime => Wait::Containers,
+        TaskKind::ReportInUse => Wait::InUseReport,
+        TaskKind::VerifyAttached => Wait::Attachment,
+        TaskKind::Stage => Wait::Staging,
+        TaskKind::SetUp => Wait::SetUp,
+        TaskKind::Sweep | TaskKind::Unstage | TaskKind::TearDown => Wait::Teardown,
+    }
+}

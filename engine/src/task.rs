@@ -1,0 +1,181 @@
+//! What passes between the two layers: the task that an operation is given, and what it found.
+
+use alloc::collections::BTreeSet;
+use alloc::string::String;
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use core::fmt;
+
+use mountright_model::{
+    CsiVolume, Lifecycle, NodeStatus, PodUid, Slot, SourceId, StageFolder, UniqueName, VolumeKind,
+    VolumeSpec,
+};
+use serde::{Deserialize, Serialize};
+
+/// What an operation works on. At most one runs for a subject, so this also names the operation
+/// and its timer.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Subject {
+    /// The list of pod folders.
+    PodList,
+    /// The list of staging folders.
+    StageList,
+    /// One pod's folder.
+    Pod(PodUid),
+    /// One shared volume's node-wide mount.
+    Stage(StageFolder),
+    /// One volume in one pod.
+    Slot(Slot),
+    /// The node's `volumesInUse`.
+    InUse,
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::PodList => f.write_str("the pod folders"),
+            Self::StageList => f.write_str("the staging folders"),
+            Self::Pod(pod) => write!(f, "pod {pod}"),
+            Self::Stage(folder) => folder.fmt(f),
+            Self::Slot(slot) => slot.fmt(f),
+            Self::InUse => f.write_str("the volumes in use"),
+        }
+    }
+}
+
+/// Everything that an operation needs to know.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, strum::EnumDiscriminants)]
+#[strum_discriminants(name(TaskKind), vis(pub), non_exhaustive)]
+#[strum_discriminants(derive(Hash, Serialize, strum::Display), strum(serialize_all = "kebab-case"))]
+#[strum_discriminants(doc = "What an operation does to its [`Subject`].")]
+pub(crate) enum Task {
+    /// Lists the pod folders.
+    ListPods,
+    /// Lists the staging folders.
+    ListStages,
+    /// Reads what a pod's folder holds.
+    ScanPod(PodUid),
+    /// Reads which volume a staging folder holds.
+    ScanStage(StageFolder),
+    /// Makes a pod's folder and records its source.
+    Prepare(PodUid, SourceId),
+    /// Gets the runtime's word that a pod has stopped.
+    AskRuntime(PodUid, Owner),
+    /// Removes a pod's folder.
+    Sweep(PodUid),
+    /// Writes the node's `volumesInUse`.
+    ReportInUse(InUseRequest),
+    /// Confirms that a volume is attached.
+    VerifyAttached(StageFolder, UniqueName),
+    /// Makes a shared volume's node-wide mount.
+    Stage(StageFolder, Arc<VolumeSpec>, Attempt),
+    /// Removes a shared volume's node-wide mount.
+    Unstage(StageFolder, Identity),
+    /// Makes a volume ready in a pod's folder, or brings its content up to date.
+    SetUp(Slot, Arc<VolumeSpec>, Staging, Attempt),
+    /// Removes a volume from a pod's folder.
+    TearDown(Slot, Identity),
+}
+
+impl Task {
+    pub(crate) fn kind(&self) -> TaskKind {
+        self.into()
+    }
+
+    pub(crate) fn subject(&self) -> Subject {
+        match self {
+            Self::ListPods => Subject::PodList,
+            Self::ListStages => Subject::StageList,
+            Self::ReportInUse(_) => Subject::InUse,
+            Self::ScanPod(pod)
+            | Self::Prepare(pod, _)
+            | Self::AskRuntime(pod, _)
+            | Self::Sweep(pod) => Subject::Pod(pod.clone()),
+            Self::ScanStage(folder)
+            | Self::VerifyAttached(folder, _)
+            | Self::Stage(folder, ..)
+            | Self::Unstage(folder, _) => Subject::Stage(folder.clone()),
+            Self::SetUp(slot, ..) | Self::TearDown(slot, _) => Subject::Slot(slot.clone()),
+        }
+    }
+}
+
+/// Whether anything of a volume may be in place before a set-up begins.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) enum Attempt {
+    /// Nothing is, so the set-up may roll back all that it finds.
+    First,
+    Again,
+}
+
+/// Where a pod's mount comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) enum Staging {
+    /// Straight from the volume's source.
+    Direct,
+    /// From the node-wide mount.
+    Mounted,
+}
+
+/// Who may retire a pod's folder.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) enum Owner {
+    /// The source that its record names.
+    Source(SourceId),
+    /// It has no record and holds nothing: we crashed while making or removing it.
+    Nobody,
+    /// It has no usable record, so another manager may have made it.
+    Stranger,
+}
+
+/// What a teardown needs to know beyond the names in the path.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) enum Identity {
+    /// Nothing: no driver is involved.
+    Plain,
+    Csi(CsiVolume, Lifecycle),
+    /// A CSI folder with no record and no mount point. No driver knows of it.
+    Husk,
+    /// A CSI folder with a mount point and no usable record.
+    Lost,
+}
+
+impl Identity {
+    pub(crate) fn of(spec: &VolumeSpec) -> Self {
+        let VolumeKind::Csi(csi) = &spec.kind else { return Self::Plain };
+        Self::Csi(csi.volume.clone(), Lifecycle::of(spec))
+    }
+}
+
+/// What `volumesInUse` must hold after a write.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct InUseRequest {
+    /// Volumes known to be attachable.
+    pub(crate) claimed: BTreeSet<UniqueName>,
+    /// Volumes found on disk, which count if the node's status names them.
+    pub(crate) undecided: BTreeSet<StageFolder>,
+    pub(crate) others: Others,
+}
+
+/// What becomes of entries that the engine knows nothing about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) enum Others {
+    Keep,
+    Drop,
+}
+
+/// What a successful operation found.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) enum Finding {
+    Done,
+    Pods(Vec<PodUid>),
+    Stages(Vec<StageFolder>),
+    Pod(Owner, Vec<(Slot, Identity)>),
+    Stage(Identity),
+    /// The node's status as the write left it.
+    Reported(NodeStatus),
+    /// The volume's device path.
+    Attached(String),
+    Staged(Staging),
+}

@@ -1,0 +1,95 @@
+//! Mounting a block device, and formatting it first only if it is proven to hold nothing.
+
+use mountright_model::{
+    Disk, DiskContent, Effect, ErrorKind, FsType, Local, MountSpec, Outcome, Path, Provenance,
+    Record, RecordKind, layout,
+};
+
+use crate::operation::io::{Flow, Io, PRIVATE_DIR, Stop, answer};
+use crate::operation::records;
+use crate::{DiskRefusal, Guard, Problem};
+
+/// The bit of `fsck`'s exit code that says "errors left uncorrected".
+const UNCORRECTED: u8 = 4;
+
+pub(super) fn format_and_mount(io: &mut Io<'_>, local: &Local, mount: MountSpec) -> Flow<()> {
+    let read = answer!(Outcome::Disk(id, content) => (id, content));
+    let (id, content) = io.ask(Effect::ProbeDisk(local.path.clone()), read)?;
+    let disk = Disk { device: local.path.clone(), id: id.clone() };
+    let writable = !mount.options.contains("ro");
+    let found = match content {
+        DiskContent::Filesystem(found) => {
+            if writable && *found == local.filesystem {
+                check(io, &disk)?;
+            }
+            found
+        }
+        DiskContent::Zeros | DiskContent::Unrecognised => {
+            if *content != DiskContent::Zeros && !may_overwrite(io, &disk, local.provenance)? {
+                return Err(refuse(&disk, DiskRefusal::NotBlank));
+            }
+            if !writable {
+                return Err(refuse(&disk, DiskRefusal::BlankAndReadOnly));
+            }
+            format(io, &disk, content, &local.filesystem)?;
+            &local.filesystem
+        }
+        DiskContent::Partitioned | _ => return Err(refuse(&disk, DiskRefusal::Partitioned)),
+    };
+    // The intent must be gone for good before the disk can get any data.
+    io.run(Effect::RemoveFile(intent_path(&disk)))?;
+    match records::sync(io, &layout::format_intents()) {
+        Err(stop) if stop.is(ErrorKind::NotFound) => {}
+        result => result?,
+    }
+
+    io.make_dirs(&mount.target, PRIVATE_DIR)?;
+    let wanted = local.filesystem.clone();
+    let MountSpec { target, options, .. } = mount;
+    match io.run(Effect::MountDisk {
+        disk: disk.clone(),
+        filesystem: wanted.clone(),
+        target,
+        options,
+    }) {
+        // Tried even so, because a driver may mount its elders, as ext4 does ext3.
+        Err(stop) if stop.is(ErrorKind::Invalid) && *found != wanted => {
+            Err(refuse(&disk, DiskRefusal::Mismatch { found: found.clone(), wanted }))
+        }
+        result => result,
+    }
+}
+
+/// Whether a disk that is not zeros, and has no signature, is known to hold no data.
+fn may_overwrite(io: &mut Io<'_>, disk: &Disk, provenance: Provenance) -> Flow<bool> {
+    if provenance == Provenance::VouchedBlank || !io.guard(Guard::ProveBlank) {
+        return Ok(true);
+    }
+    let intent = records::read(io, &intent_path(disk), RecordKind::FormatIntent)?;
+    Ok(intent == Some(&Record::FormatIntent(disk.id.clone())))
+}
+
+fn format(io: &mut Io<'_>, disk: &Disk, content: &DiskContent, filesystem: &FsType) -> Flow<()> {
+    if io.guard(Guard::RecordFormatIntent) {
+        let dir = layout::format_intents();
+        io.make_dirs(&dir, PRIVATE_DIR)?;
+        let intent = Record::FormatIntent(disk.id.clone());
+        records::write(io, &dir, &layout::format_intent(&disk.id), intent)?;
+    }
+    let (expected, filesystem) = (content.clone(), filesystem.clone());
+    io.run(Effect::FormatDisk { disk: disk.clone(), expected, filesystem })
+}
+
+fn check(io: &mut Io<'_>, disk: &Disk) -> Flow<()> {
+    let code =
+        io.ask(Effect::CheckFilesystem(disk.clone()), answer!(Outcome::Exit(code) => *code))?;
+    if code & UNCORRECTED == 0 { Ok(()) } else { Err(refuse(disk, DiskRefusal::Corrupt)) }
+}
+
+fn intent_path(disk: &Disk) -> Path {
+    layout::format_intents().join(&layout::format_intent(&disk.id))
+}
+
+fn refuse(disk: &Disk, why: DiskRefusal) -> Stop {
+    Problem::DiskRefused(disk.device.clone(), why).into()
+}

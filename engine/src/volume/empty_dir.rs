@@ -1,0 +1,48 @@
+//! emptyDir: a directory or a tmpfs that lives as long as its pod. Content volumes sit on one too.
+
+use mountright_model::{
+    Effect, ErrorKind, Medium, Mode, MountMatch, MountOptions, MountSpec, Plugin, Slot, Store,
+    layout,
+};
+
+use super::{Presence, adopt};
+use crate::Problem;
+use crate::operation::io::{Flow, Io, PRIVATE_DIR};
+use crate::operation::removal::{self, Nested};
+
+pub(super) fn set_up(io: &mut Io<'_>, slot: &Slot, medium: Medium) -> Flow<()> {
+    let target = layout::slot_dir(slot);
+    io.make_dirs(&layout::plugin_dir(&slot.pod, &slot.plugin), Mode(0o755))?;
+    io.make_dirs(&target, Mode(0o777))?;
+    let mut tmpfs = MountSpec { store: Store::Memory, target, options: MountOptions::default() };
+    if let Medium::Memory { size } = medium {
+        tmpfs.options = MountOptions::sized(size);
+        if adopt(io, &tmpfs)? == Presence::Unmounted {
+            mount_memory(io, tmpfs)?;
+        }
+    } else if slot.plugin == Plugin::EmptyDir && io.inspect(&tmpfs)? != MountMatch::Unmounted {
+        // The pod's spec once asked for memory.
+        return Err(Problem::OtherStore(tmpfs.target).into());
+    }
+    // We never trust the marker, but a kubelet that takes over does.
+    let marker = layout::marker_dir(slot);
+    io.make_dirs(&marker, PRIVATE_DIR)?;
+    io.run(Effect::MakeFile(marker.join("ready"), Mode(0o644)))
+}
+
+/// Keeps the pages out of swap where that is allowed: from Linux 6.4, outside a user namespace.
+fn mount_memory(io: &mut Io<'_>, tmpfs: MountSpec) -> Flow<()> {
+    match io.run(Effect::MountMemory(tmpfs.target.clone(), tmpfs.options.clone().with("noswap"))) {
+        Err(stop) if stop.is(ErrorKind::Invalid) => {
+            io.run(Effect::MountMemory(tmpfs.target, tmpfs.options))
+        }
+        result => result,
+    }
+}
+
+pub(super) fn tear_down(io: &mut Io<'_>, slot: &Slot) -> Flow<()> {
+    let dir = layout::slot_dir(slot);
+    removal::delete(io, &layout::marker_dir(slot))?;
+    removal::unmount(io, &dir, Nested::Unmount)?;
+    removal::delete(io, &dir)
+}

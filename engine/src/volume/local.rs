@@ -1,0 +1,65 @@
+//! local: a directory bound straight into each pod, or a device that is mounted once and bound.
+
+use mountright_model::{
+    Access, Effect, FileKind, Local, MountSpec, Slot, StageFolder, Store, VolumeSpec, layout,
+};
+
+use super::{Presence, adopt, disk, presence};
+use crate::Problem;
+use crate::operation::io::{Flow, Io, PRIVATE_DIR};
+use crate::task::Staging;
+
+pub(super) fn stage(
+    io: &mut Io<'_>,
+    folder: &StageFolder,
+    spec: &VolumeSpec,
+    local: &Local,
+) -> Flow<Staging> {
+    let path = local.path.clone();
+    match io.stat(&path)? {
+        Some(FileKind::Directory) => return Ok(Staging::Direct),
+        Some(FileKind::BlockDevice) => {}
+        Some(found) => {
+            let expected = "a directory or a block device".into();
+            return Err(Problem::WrongKind { path, found, expected }.into());
+        }
+        None => return Err(Problem::Missing(path).into()),
+    }
+    let target = layout::stage_mount(folder);
+    let mount = MountSpec { store: Store::Disk(path), target, options: spec.mount_options() };
+    let found = match spec.access {
+        Access::ReadWrite => adopt(io, &mount)?,
+        // A reader must not make the filesystem read-only under a writer. Its own bind will be.
+        Access::ReadOnly => presence(io.inspect(&mount)?, &mount)?,
+    };
+    if found == Presence::Unmounted {
+        disk::format_and_mount(io, local, mount)?;
+    }
+    Ok(Staging::Mounted)
+}
+
+pub(super) fn set_up(
+    io: &mut Io<'_>,
+    slot: &Slot,
+    spec: &VolumeSpec,
+    local: &Local,
+    staging: Staging,
+) -> Flow<()> {
+    let source = match staging {
+        Staging::Direct => local.path.clone(),
+        Staging::Mounted => layout::stage_mount(&StageFolder::Local(slot.inner.clone())),
+    };
+    let target = layout::slot_dir(slot);
+    let bind = MountSpec {
+        store: Store::Directory(source.clone()),
+        target: target.clone(),
+        options: spec.mount_options(),
+    };
+    if adopt(io, &bind)? == Presence::Mounted {
+        return Ok(());
+    }
+    io.make_dirs(&target, PRIVATE_DIR)?;
+    io.run(Effect::Bind { source, target })?;
+    // The kernel ignores a bind's options until it is remounted.
+    if bind.options.is_empty() { Ok(()) } else { io.run(Effect::Remount(bind)) }
+}

@@ -177,7 +177,11 @@ impl Reconciler {
             .device(folder)
             .and_then(|device| staged_for(device, &wanted.spec).map(|staging| (device, staging)));
         let Some((device, staging)) = staged else {
-            return Err((Wait::Staging, Some(Subject::Stage(folder.clone()))));
+            // Two pods may mean different things by one local volume, and only one can be served.
+            return Err(match self.staged_by(folder) {
+                Some(rival) => (Wait::HeldBy(rival.clone()), None),
+                None => (Wait::Staging, Some(Subject::Stage(folder.clone()))),
+            });
         };
         if wanted.spec.is_exclusive() && self.actual.pair(slot).is_none() {
             if let Some(holder) = device.slots.iter().find(|held| held.pod != slot.pod) {
@@ -198,10 +202,7 @@ impl Reconciler {
         let Some(volume) = self.desired.volume(folder) else {
             return device.map_or(Plan::Rest, |device| self.plan_unstage(folder, device));
         };
-        // The widest access that is asked for serves every pod.
-        let prepared = volume.slots.iter().filter(|slot| self.is_prepared(&slot.pod));
-        let specs = prepared.filter_map(|slot| self.desired.pair(slot)).map(|pair| &pair.spec);
-        let Some(spec) = specs.max_by_key(|spec| spec.access) else {
+        let Some((_, spec)) = self.leading_pair(volume) else {
             return Plan::Wait(Wait::PodFolder, None);
         };
         match device {
@@ -209,6 +210,24 @@ impl Reconciler {
             Some(device) if staged_for(device, spec).is_some() => Plan::Rest,
             _ => self.plan_attach_and_stage(folder, volume, spec, device),
         }
+    }
+
+    /// The pod whose spec a volume is staged with, and will stay staged with.
+    fn staged_by(&self, folder: &StageFolder) -> Option<&PodUid> {
+        let device = self.actual.device(folder)?;
+        let DeviceState::Staged(..) = device.state else { return None };
+        let (slot, spec) = self.leading_pair(self.desired.volume(folder)?)?;
+        staged_for(device, spec).map(|_| &slot.pod)
+    }
+
+    /// The pair that a volume is staged for. The widest access that is asked for serves every pod.
+    fn leading_pair<'a>(
+        &'a self,
+        volume: &'a DesiredVolume,
+    ) -> Option<(&'a Slot, &'a Arc<VolumeSpec>)> {
+        let prepared = volume.slots.iter().filter(|slot| self.is_prepared(&slot.pod));
+        let specs = prepared.filter_map(|slot| Some((slot, &self.desired.pair(slot)?.spec)));
+        specs.max_by_key(|(_, spec)| spec.access)
     }
 
     fn plan_attach_and_stage(

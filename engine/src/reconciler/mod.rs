@@ -11,6 +11,7 @@ mod status;
 use alloc::collections::BTreeSet;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
+use core::mem;
 
 use mountright_model::{Event, Pod, PodUid, Slot, SourceId, StageFolder, UniqueName};
 use serde::Serialize;
@@ -208,33 +209,42 @@ impl Reconciler {
 
     /// Starts what the touched subjects call for: removals first, so that an old pod lets go of a
     /// volume before its successor asks for it, and the in-use report last, since it sums up.
-    fn act(&mut self, Turn { touched, mut commands }: Turn) -> Vec<Command> {
-        let mut later = Vec::new();
-        for subject in touched {
-            let plan = self.plan(&subject);
-            if plan.removes() {
-                self.follow(subject, plan, &mut commands)
-            } else {
-                later.push(subject)
+    fn act(&mut self, mut turn: Turn) -> Vec<Command> {
+        // A start touches further subjects. This ends, since each subject starts at most once.
+        while !turn.touched.is_empty() {
+            let mut later = Vec::new();
+            for subject in mem::take(&mut turn.touched) {
+                let plan = self.plan(&subject);
+                if plan.removes() {
+                    self.follow(subject, plan, &mut turn)
+                } else {
+                    later.push(subject)
+                }
+            }
+            for subject in later {
+                let plan = self.plan(&subject);
+                self.follow(subject, plan, &mut turn);
             }
         }
-        for subject in later {
-            let plan = self.plan(&subject);
-            self.follow(subject, plan, &mut commands);
-        }
-        commands
+        turn.commands
     }
 
-    fn follow(&mut self, subject: Subject, plan: Plan, commands: &mut Vec<Command>) {
+    fn follow(&mut self, subject: Subject, plan: Plan, turn: &mut Turn) {
         if self.schedule.is_running(&subject) {
             return;
         }
+        let commands = &mut turn.commands;
         match plan {
             Plan::Run(task) => {
                 let lock = self.lock(&task);
+                let shared = lock.as_ref().map(|lock| lock.volume.clone());
                 if self.schedule.admit(&task, lock, self.config.guards, commands) {
                     self.begin(&task);
                     commands.push(Command::Start(Operation::new(self.config.clone(), task)));
+                    // What has just become uncertain bears on the volume's other pods.
+                    if let Some(folder) = shared {
+                        self.touch_stage(&folder, turn);
+                    }
                 }
             }
             Plan::Forget(folder) => {

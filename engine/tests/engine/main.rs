@@ -1,0 +1,22 @@
+//! The engine through its public interface, one behaviour to a test.
+//!
+//! [`driver::Driver`] plays the interpreter on a small fake host. Every order of events is the
+//! model checker's concern; these tests pin down what happens in one.
+
+#![cfg(test)]
+
+mod attachment;
+mod content;
+mod csi;
+mod desired;
+mod disks;
+mod driver;
+mod exclusion;
+mod host;
+mod orphans;
+mod plain_volumes;
+mod reconstruction;
+mod retries;
+mod specs;
+mod status;
+mod teardown;

@@ -7,6 +7,8 @@ mod outcome;
 mod plan;
 mod schedule;
 mod status;
+#[cfg(test)]
+mod tests;
 
 use alloc::collections::BTreeSet;
 use alloc::sync::Arc;

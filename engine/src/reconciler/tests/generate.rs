@@ -1,0 +1,161 @@
+//! A universe small enough that random pods often meet on one volume.
+
+use alloc::sync::Arc;
+use alloc::vec::Vec;
+use alloc::{format, vec};
+
+use mountright_model::{
+    Access, AccessMode, Attach, Content, Csi, CsiVolume, DriverName, InnerName, Local, Medium,
+    ObjectKind, ObjectName, ObjectRef, OuterName, Path, Payload, Persistent, Pod, PodPhase, PodUid,
+    PodVolume, Slot, SourceId, StageFolder, Unresolved, VolumeHandle, VolumeKind, VolumeSpec,
+};
+use proptest::bool::weighted;
+use proptest::prelude::*;
+use proptest::{collection, option};
+
+pub(super) const PODS: usize = 3;
+pub(super) const HANDLES: usize = 2;
+const KINDS: usize = 6;
+
+pub(super) fn uid(index: usize) -> PodUid {
+    PodUid::new(["a", "b", "c"][index]).unwrap()
+}
+
+/// The first is the API server. The third is known only from records on disk.
+pub(super) fn source(index: usize) -> SourceId {
+    SourceId::new(["api", "files", "elsewhere"][index]).unwrap()
+}
+
+pub(super) fn csi_volume(index: usize) -> CsiVolume {
+    let handle = VolumeHandle::new(&format!("disk-{index}")).unwrap();
+    CsiVolume { driver: DriverName::new("driver").unwrap(), handle }
+}
+
+pub(super) fn object() -> ObjectRef {
+    ObjectRef { source: source(0), kind: ObjectKind::Secret, name: ObjectName::new("ns", "keys") }
+}
+
+pub(super) fn stage_folders() -> Vec<StageFolder> {
+    let csi = (0..HANDLES).map(|index| csi_volume(index).stage_folder());
+    csi.chain(Wish::plain(2).spec().stage_folder()).collect()
+}
+
+pub(super) fn slots() -> Vec<Slot> {
+    let of_pod = |pod| (0..KINDS).map(move |kind| Wish::plain(kind).spec().slot(&uid(pod)));
+    (0..PODS).flat_map(of_pod).collect()
+}
+
+/// One entry of a pod's volume list.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Wish {
+    /// Two CSI PersistentVolumes, a local one, an emptyDir, a secret and an inline CSI volume.
+    kind: usize,
+    /// The same name stands for another handle, path or medium.
+    changed: bool,
+    attachable: bool,
+    exclusive: bool,
+    read_only: bool,
+    larger: bool,
+    unresolved: bool,
+}
+
+impl Wish {
+    fn plain(kind: usize) -> Self {
+        Self { kind, ..Self::default() }
+    }
+
+    fn spec(self) -> VolumeSpec {
+        let attach = if self.attachable { Attach::Needed } else { Attach::NotNeeded };
+        let medium = if self.changed { Medium::Memory { size: None } } else { Medium::Disk };
+        let path = Path::host(if self.changed { "/dev/b" } else { "/dev/a" }).unwrap();
+        let handle = self.kind ^ usize::from(self.changed);
+        let kind = match self.kind {
+            2 => VolumeKind::Local(Local::new(path)),
+            3 => VolumeKind::EmptyDir(medium),
+            4 => VolumeKind::Content(Content::new(Payload::new(object()), medium)),
+            _ => VolumeKind::Csi(Csi::new(csi_volume(handle), attach)),
+        };
+        let mut spec = VolumeSpec::new(InnerName::new(&format!("v{}", self.kind)).unwrap(), kind);
+        spec.access = if self.read_only { Access::ReadOnly } else { Access::ReadWrite };
+        if self.kind <= 2 {
+            let persistent = spec.persistent.insert(Persistent::default());
+            persistent.capacity = Some(1 + u64::from(self.larger));
+            persistent.gid = Some(1 + u32::from(self.larger));
+            if self.exclusive {
+                persistent.access_modes = vec![AccessMode::ReadWriteOncePod];
+            }
+        }
+        spec
+    }
+}
+
+/// A pod as a source lists it.
+#[derive(Clone, Debug)]
+pub(super) struct Listing {
+    pub(super) pod: usize,
+    pub(super) source: usize,
+    ending: bool,
+    wishes: Vec<Wish>,
+}
+
+impl Listing {
+    pub(super) fn build(&self) -> Arc<Pod> {
+        let mut pod = Pod::new(uid(self.pod), ObjectName::new("ns", "pod"));
+        pod.phase = if self.ending { PodPhase::Ending } else { PodPhase::Active };
+        for (index, wish) in self.wishes.iter().enumerate() {
+            let volume = if wish.unresolved {
+                PodVolume::Unresolved(Unresolved::Lookup("no such claim".into()))
+            } else {
+                PodVolume::Resolved(Arc::new(wish.spec()))
+            };
+            pod.volumes.insert(OuterName::new(&format!("name-{index}")).unwrap(), volume);
+        }
+        Arc::new(pod)
+    }
+}
+
+prop_compose! {
+    fn wish()(
+        kind in prop_oneof![Just(0), Just(2), 0..KINDS],
+        changed in weighted(0.15),
+        attachable in weighted(0.5),
+        exclusive in weighted(0.3),
+        read_only in weighted(0.2),
+        larger in weighted(0.2),
+        unresolved in weighted(0.07),
+    ) -> Wish {
+        Wish { kind, changed, attachable, exclusive, read_only, larger, unresolved }
+    }
+}
+
+prop_compose! {
+    pub(super) fn listing()(
+        pod in 0..PODS,
+        from_files in weighted(0.25),
+        ending in weighted(0.1),
+        wishes in collection::vec(wish(), 0..=3),
+    ) -> Listing {
+        Listing { pod, source: from_files.into(), ending, wishes }
+    }
+}
+
+/// What an earlier run left on disk. A record that is `None` is damaged.
+#[derive(Clone, Debug)]
+pub(super) struct Leftovers {
+    /// Pod folders, each with the source in its record.
+    pub(super) pods: Vec<(usize, Option<usize>)>,
+    /// Indexes into [`slots`], each with the handle in its record.
+    pub(super) slots: Vec<(usize, Option<usize>)>,
+    /// Indexes into [`stage_folders`], each with the handle in its record.
+    pub(super) stages: Vec<(usize, Option<usize>)>,
+}
+
+prop_compose! {
+    pub(super) fn leftovers()(
+        pods in collection::vec((0..PODS, option::weighted(0.8, 0..3usize)), 0..=3),
+        slots in collection::vec((0..PODS * KINDS, option::of(0..HANDLES)), 0..=8),
+        stages in collection::vec((0..=HANDLES, option::weighted(0.8, 0..HANDLES)), 0..=3),
+    ) -> Leftovers {
+        Leftovers { pods, slots, stages }
+    }
+}

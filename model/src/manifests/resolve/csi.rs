@@ -1,0 +1,92 @@
+//! CSI volumes, inline and persistent.
+
+use k8s_openapi::api::core::v1 as api;
+
+use super::persistent::{access, filesystem};
+use super::{Resolver, invalid, unbuilt};
+use crate::manifests::names::{Rule, given, namespace};
+use crate::manifests::prelude::*;
+use crate::{
+    Attach, Csi, CsiVolume, DriverName, ObjectKind, OuterName, Unresolved, VolumeHandle,
+    VolumeKind, VolumeSpec,
+};
+
+#[derive(Clone, Copy, PartialEq, strum::Display)]
+enum LifecycleMode {
+    Persistent,
+    Ephemeral,
+}
+
+impl Resolver<'_> {
+    pub(super) fn inline_csi(
+        &mut self,
+        source: &api::CSIVolumeSource,
+        outer: &OuterName,
+    ) -> Result<VolumeSpec, Unresolved> {
+        let (driver, _) = self.driver(&source.driver, LifecycleMode::Ephemeral)?;
+        let secret = source.node_publish_secret_ref.as_ref().map(|secret| {
+            self.object(ObjectKind::Secret, None, "nodePublishSecretRef.name", &secret.name)
+        });
+        let csi = Csi {
+            filesystem: filesystem(&source.fs_type)?,
+            attributes: source.volume_attributes.clone().unwrap_or_default(),
+            publish_secret: secret.transpose()?,
+            ..Csi::new(CsiVolume::inline(driver, &self.pod.uid, outer), Attach::NotNeeded)
+        };
+        let spec = VolumeSpec::new(outer.clone().into(), VolumeKind::Csi(csi));
+        Ok(VolumeSpec { access: access(source.read_only), ..spec })
+    }
+
+    pub(super) fn persistent_csi(
+        &mut self,
+        source: &api::CSIPersistentVolumeSource,
+    ) -> Result<VolumeKind, Unresolved> {
+        let (driver, attach) = self.driver(&source.driver, LifecycleMode::Persistent)?;
+        let handle = VolumeHandle::new(&source.volume_handle).map_err(invalid)?;
+        let secret = |field, secret: &Option<api::SecretReference>| {
+            let object = secret.as_ref().map(|secret| {
+                let name = given(&secret.name).unwrap_or_default();
+                self.object(ObjectKind::Secret, Some(namespace(&secret.namespace)), field, name)
+            });
+            object.transpose()
+        };
+        Ok(VolumeKind::Csi(Csi {
+            filesystem: filesystem(&source.fs_type)?,
+            attributes: source.volume_attributes.clone().unwrap_or_default(),
+            stage_secret: secret("nodeStageSecretRef.name", &source.node_stage_secret_ref)?,
+            publish_secret: secret("nodePublishSecretRef.name", &source.node_publish_secret_ref)?,
+            ..Csi::new(CsiVolume { driver, handle }, attach)
+        }))
+    }
+
+    /// The driver called `name` and whether it attaches, if it serves volumes in `mode`.
+    fn driver(
+        &mut self,
+        name: &str,
+        mode: LifecycleMode,
+    ) -> Result<(DriverName, Attach), Unresolved> {
+        Rule::Driver.check("csi.driver", name).map_err(invalid)?;
+        let driver = DriverName::new(name).map_err(invalid)?;
+        let Some(object) = self.lookup.driver(&driver)? else {
+            let assumed = match mode {
+                LifecycleMode::Persistent => "its volumes need attaching",
+                LifecycleMode::Ephemeral => "it serves inline volumes",
+            };
+            self.assumptions
+                .push(format!("CSIDriver {name} does not exist: assumed that {assumed}"));
+            return Ok((driver, Attach::Needed));
+        };
+        let allowed = match object.spec.volume_lifecycle_modes.as_deref() {
+            None | Some([]) => mode == LifecycleMode::Persistent,
+            Some(modes) => modes.contains(&mode.to_string()),
+        };
+        if !allowed {
+            return Err(invalid(format!(
+                "CSIDriver {name} lacks {mode} in its volumeLifecycleModes"
+            )));
+        }
+        self.unbuilt.extend(unbuilt::of_driver(name, &object.spec));
+        let attaches = object.spec.attach_required.unwrap_or(true);
+        Ok((driver, if attaches { Attach::Needed } else { Attach::NotNeeded }))
+    }
+}

@@ -1,0 +1,80 @@
+//! The volumes that a pod declares itself.
+
+use k8s_openapi::api::core::v1 as api;
+
+use super::containers::Usage;
+use super::{Resolver, VolumeMode, invalid, only_source, quantity, unsupported};
+use crate::manifests::names::{given, quoted};
+use crate::manifests::prelude::*;
+use crate::{HostPath, Medium, OuterName, Path, Unresolved, VolumeKind, VolumeSpec};
+
+impl Resolver<'_> {
+    pub(super) fn volume(
+        &mut self,
+        volume: &api::Volume,
+        outer: &OuterName,
+        usage: &Usage,
+    ) -> Result<VolumeSpec, Unresolved> {
+        let source = only_source(volume, &["name"])?;
+        let mode = match usage.modes.first() {
+            Some(&mode) if usage.modes.len() == 1 => mode,
+            _ => return Err(invalid("it is in both volumeMounts and volumeDevices")),
+        };
+        if let Some(source) = &volume.persistent_volume_claim {
+            self.claimed(source, mode)
+        } else if volume.ephemeral.is_some() {
+            Err(unsupported("generic ephemeral"))
+        } else if mode == VolumeMode::Block {
+            Err(invalid("only a claim can be in volumeDevices"))
+        } else if let Some(source) = &volume.config_map {
+            self.config_map(source, outer, usage)
+        } else if let Some(source) = &volume.secret {
+            self.secret(source, outer, usage)
+        } else if let Some(source) = &volume.csi {
+            self.inline_csi(source, outer)
+        } else if let Some(source) = &volume.host_path {
+            Ok(VolumeSpec::new(outer.clone().into(), host_path(source)?))
+        } else if let Some(source) = &volume.empty_dir {
+            self.empty_dir(source, outer)
+        } else if let Some(kind) = source {
+            Err(unsupported(&kind))
+        } else {
+            self.empty_dir(&api::EmptyDirVolumeSource::default(), outer)
+        }
+    }
+
+    fn empty_dir(
+        &self,
+        source: &api::EmptyDirVolumeSource,
+        outer: &OuterName,
+    ) -> Result<VolumeSpec, Unresolved> {
+        let own_limit = source.size_limit.as_ref().map(|size| quantity::bytes("sizeLimit", size));
+        let own_limit = own_limit.transpose()?;
+        let (medium, size_limit) = match given(&source.medium) {
+            None => (Medium::Disk, self.limits.on_disk(own_limit)?),
+            Some("Memory") => (self.limits.in_memory(own_limit)?, None),
+            Some(other) if other == "HugePages" || other.starts_with("HugePages-") => {
+                return Err(unsupported("hugepages"));
+            }
+            Some(other) => {
+                let cause =
+                    format!("unknown medium {}: use Memory, or none for the disk", quoted(other));
+                return Err(invalid(cause));
+            }
+        };
+        Ok(VolumeSpec {
+            size_limit,
+            ..VolumeSpec::new(outer.clone().into(), VolumeKind::EmptyDir(medium))
+        })
+    }
+}
+
+pub(super) fn host_path(source: &api::HostPathVolumeSource) -> Result<VolumeKind, Unresolved> {
+    let expected = given(&source.type_).unwrap_or_default();
+    let unknown = |_| invalid(format!("unknown hostPath type {}", quoted(expected)));
+    let expected = expected.parse().map_err(unknown)?;
+    Ok(VolumeKind::HostPath(HostPath {
+        path: Path::host(&source.path).map_err(invalid)?,
+        expected,
+    }))
+}

@@ -1,0 +1,188 @@
+//! The volumes that come through a claim.
+
+use k8s_openapi::api::core::v1 as api;
+
+use super::inline::host_path;
+use super::{Binding, Resolver, VolumeMode, invalid, only_source, quantity, unsupported};
+use crate::manifests::names::{Rule, given, name_of, namespace, quoted};
+use crate::manifests::prelude::*;
+use crate::{
+    Access, FsType, InnerName, Local, MountOptions, ObjectName, Path, Persistent, Provenance,
+    Unresolved, VolumeKind, VolumeSpec,
+};
+
+const MOUNT_OPTIONS: &str = "volume.beta.kubernetes.io/mount-options";
+const GID: &str = "pv.beta.kubernetes.io/gid";
+const VOUCH_BLANK: &str = "mountright/vouch-blank";
+
+/// The fields of a PersistentVolume's spec that are no source.
+const SETTINGS: [&str; 9] = [
+    "accessModes",
+    "capacity",
+    "claimRef",
+    "mountOptions",
+    "nodeAffinity",
+    "persistentVolumeReclaimPolicy",
+    "storageClassName",
+    "volumeAttributesClassName",
+    "volumeMode",
+];
+
+impl Resolver<'_> {
+    pub(super) fn claimed(
+        &mut self,
+        source: &api::PersistentVolumeClaimVolumeSource,
+        mode: VolumeMode,
+    ) -> Result<VolumeSpec, Unresolved> {
+        Rule::Subdomain.check("claimName", &source.claim_name).map_err(invalid)?;
+        let name = ObjectName::new(&self.pod.name.namespace, &source.claim_name);
+        let binding = self.lookup.claim(&name, mode)?;
+        check_binding(&binding)?;
+        check_mode(&binding, mode)?;
+        let mut spec = self.persistent(&binding.volume).map_err(|reason| match reason {
+            Unresolved::Invalid(cause) => invalid(format!(
+                "PersistentVolume {}: {cause}",
+                name_of(&binding.volume.metadata).name
+            )),
+            Unresolved::Lookup(_) | Unresolved::Unsupported(_) => reason,
+        })?;
+        spec.access = spec.access.min(access(source.read_only));
+        Ok(spec)
+    }
+
+    fn persistent(&mut self, volume: &api::PersistentVolume) -> Result<VolumeSpec, Unresolved> {
+        let inner = InnerName::new(&name_of(&volume.metadata).name).map_err(invalid)?;
+        let no_source = || invalid("it has no source");
+        let spec = volume.spec.as_ref().ok_or_else(no_source)?;
+        let source = only_source(spec, &SETTINGS)?.ok_or_else(no_source)?;
+        self.check_affinity(&inner, spec)?;
+        let mut mount_options = mount_options(volume, spec);
+        let kind = if let Some(source) = &spec.csi {
+            self.persistent_csi(source)?
+        } else if let Some(source) = &spec.local {
+            // A driver gets its options as written. These go to the kernel one by one.
+            mount_options =
+                mount_options.iter().flat_map(|option| split(option.expose())).collect();
+            local(volume, source)?
+        } else if let Some(source) = &spec.host_path {
+            if !mount_options.is_empty() {
+                return Err(invalid("a hostPath volume takes no mount options"));
+            }
+            host_path(source)?
+        } else {
+            return Err(unsupported(&source));
+        };
+        let capacity = spec.capacity.as_ref().and_then(|capacity| capacity.get("storage"));
+        let access_modes = spec.access_modes.iter().flatten().map(|mode| {
+            mode.parse().map_err(|_| invalid(format!("unknown access mode {}", quoted(mode))))
+        });
+        let persistent = Persistent {
+            capacity: capacity.map(|size| quantity::bytes("capacity", size)).transpose()?,
+            access_modes: access_modes.collect::<Result<_, _>>()?,
+            mount_options,
+            gid: self.gid(&inner, volume),
+        };
+        let access = access(spec.csi.as_ref().and_then(|csi| csi.read_only));
+        Ok(VolumeSpec { access, persistent: Some(persistent), ..VolumeSpec::new(inner, kind) })
+    }
+
+    fn gid(&mut self, name: &InnerName, volume: &api::PersistentVolume) -> Option<u32> {
+        let gid = annotation(volume, GID)?.parse().ok();
+        if gid.is_none() {
+            let note = format!("{GID} of PersistentVolume {name} is no group ID: assumed none");
+            self.assumptions.push(note);
+        }
+        gid
+    }
+}
+
+fn check_binding(Binding { claim, volume }: &Binding) -> Result<(), Unresolved> {
+    let (name, volume_name) = (name_of(&claim.metadata), name_of(&volume.metadata).name);
+    let refuse = |cause: String| Err(Unresolved::Lookup(cause.into()));
+    if claim.metadata.deletion_timestamp.is_some() {
+        return refuse(format!("claim {name} is being deleted"));
+    }
+    let Some(owner) = volume.spec.as_ref().and_then(|spec| spec.claim_ref.as_ref()) else {
+        return Ok(());
+    };
+    if let Some(owner_name) = given(&owner.name) {
+        let owner_name = ObjectName::new(namespace(&owner.namespace), owner_name);
+        if owner_name != name {
+            return refuse(format!(
+                "PersistentVolume {volume_name} belongs to claim {owner_name}, not {name}"
+            ));
+        }
+    }
+    match (given(&owner.uid), given(&claim.metadata.uid)) {
+        (Some(owner), Some(own)) if owner != own => refuse(format!(
+            "PersistentVolume {volume_name} belongs to an earlier claim {name}: the UIDs differ"
+        )),
+        _ => Ok(()),
+    }
+}
+
+fn check_mode(Binding { claim, volume }: &Binding, used: VolumeMode) -> Result<(), Unresolved> {
+    let parse = |mode: Option<&str>| match mode {
+        Some(mode) => {
+            mode.parse().map_err(|_| invalid(format!("unknown volumeMode {}", quoted(mode))))
+        }
+        None => Ok(VolumeMode::Filesystem),
+    };
+    let asked = parse(claim.spec.as_ref().and_then(|spec| given(&spec.volume_mode)))?;
+    let offered = parse(volume.spec.as_ref().and_then(|spec| given(&spec.volume_mode)))?;
+    let (name, volume) = (name_of(&claim.metadata), name_of(&volume.metadata).name);
+    let refuse = |rest: &str| Err(invalid(format!("claim {name} has volumeMode {asked}, {rest}")));
+    match (asked, used) {
+        _ if asked != offered => refuse(&format!("but PersistentVolume {volume} has {offered}")),
+        (VolumeMode::Filesystem, VolumeMode::Filesystem) => Ok(()),
+        (VolumeMode::Filesystem, VolumeMode::Block) => refuse("so it cannot be in volumeDevices"),
+        (VolumeMode::Block, VolumeMode::Filesystem) => refuse("so it cannot be in volumeMounts"),
+        (VolumeMode::Block, VolumeMode::Block) => Err(unsupported("raw block")),
+    }
+}
+
+fn local(
+    volume: &api::PersistentVolume,
+    source: &api::LocalVolumeSource,
+) -> Result<VolumeKind, Unresolved> {
+    let provenance = match annotation(volume, VOUCH_BLANK) {
+        Some("true") => Provenance::VouchedBlank,
+        Some("false") | None => Provenance::Unknown,
+        Some(_) => return Err(invalid(format!("{VOUCH_BLANK} must be \"true\" or \"false\""))),
+    };
+    let filesystem = filesystem(&source.fs_type)?.unwrap_or_else(FsType::ext4);
+    let path = Path::host(&source.path).map_err(invalid)?;
+    Ok(VolumeKind::Local(Local { path, filesystem, provenance }))
+}
+
+fn mount_options(volume: &api::PersistentVolume, spec: &api::PersistentVolumeSpec) -> MountOptions {
+    match annotation(volume, MOUNT_OPTIONS) {
+        Some(list) => split(list).collect(),
+        None => {
+            let options = spec.mount_options.iter().flatten().map(|option| option.trim());
+            options.filter(|option| !option.is_empty()).collect()
+        }
+    }
+}
+
+/// Splits at the commas outside double quotes, since an SELinux context holds some.
+fn split(list: &str) -> impl Iterator<Item = &str> {
+    let mut in_quotes = false;
+    let options = list.split(move |c| {
+        in_quotes ^= c == '"';
+        c == ',' && !in_quotes
+    });
+    options.map(str::trim).filter(|option| !option.is_empty())
+}
+
+fn annotation<'a>(volume: &'a api::PersistentVolume, key: &str) -> Option<&'a str> {
+    volume.metadata.annotations.as_ref()?.get(key).map(String::as_str)
+}
+
+pub(super) fn filesystem(field: &Option<String>) -> Result<Option<FsType>, Unresolved> {
+    given(field).map(FsType::new).transpose().map_err(invalid)
+}
+
+pub(super) fn access(read_only: Option<bool>) -> Access {
+    if read_only == Some(true) { Access::ReadOnly } else { Access::ReadWrite }
+}

@@ -1,0 +1,114 @@
+//! The checks that refuse a pod whole, as the API server would.
+
+use k8s_openapi::api::core::v1 as api;
+
+use super::containers::{Container, containers};
+use crate::manifests::names::{Rule, derived_uid, given, name_of, quoted};
+use crate::manifests::prelude::*;
+use crate::{OuterName, Pod, PodPhase, PodUid};
+
+/// A pod that has containers, whose names are valid, and whose mounts all name a volume.
+pub(crate) struct ValidPod {
+    /// The pod without its volumes.
+    pub(super) bare: Pod,
+    pub(super) spec: api::PodSpec,
+    /// The name of each of the spec's volumes, in order.
+    pub(super) outer_names: Vec<OuterName>,
+}
+
+/// Where in a pod a mistake lies. Lists and fields have the names that manifests give them.
+pub(crate) enum Part {
+    Uid,
+    Spec(&'static str),
+    Item(&'static str, usize),
+    Use { list: &'static str, container: usize, field: &'static str, index: usize },
+}
+
+type Refusal = (Part, String);
+
+const MAX_MOUNT_PATH_BYTES: usize = 4096;
+
+impl ValidPod {
+    pub(crate) fn new(pod: api::Pod) -> Result<Self, Refusal> {
+        let (name, spec) = (name_of(&pod.metadata), pod.spec.unwrap_or_default());
+        let uid = match given(&pod.metadata.uid) {
+            Some(uid) => {
+                Rule::Uid.check("metadata.uid", uid).map_err(|cause| (Part::Uid, cause))?;
+                PodUid(uid.into())
+            }
+            None => derived_uid(&name),
+        };
+        if spec.containers.is_empty() {
+            return Err((Part::Spec("containers"), "the pod has no containers".into()));
+        }
+        let outer_names = outer_names(&spec)?;
+        let volumes = outer_names.iter().map(OuterName::as_str).collect();
+        containers(&spec).try_for_each(|container| check_container(&container, &volumes))?;
+
+        let mut bare = Pod::new(uid, name);
+        let phase = pod.status.and_then(|status| status.phase);
+        let finished = matches!(phase.as_deref(), Some("Succeeded" | "Failed"));
+        if finished || pod.metadata.deletion_timestamp.is_some() {
+            bare.phase = PodPhase::Ending;
+        }
+        bare.supplemental_groups = supplemental_groups(&spec)?;
+        Ok(Self { bare, spec, outer_names })
+    }
+
+    pub(crate) fn uid(&self) -> &PodUid {
+        &self.bare.uid
+    }
+}
+
+fn outer_names(spec: &api::PodSpec) -> Result<Vec<OuterName>, Refusal> {
+    let mut seen = BTreeSet::new();
+    let mut names = Vec::new();
+    for (index, api::Volume { name, .. }) in spec.volumes.iter().flatten().enumerate() {
+        let refuse = |cause| (Part::Item("volumes", index), cause);
+        Rule::Label.check("a volume's name", name).map_err(refuse)?;
+        if !seen.insert(name) {
+            return Err(refuse(format!("two volumes are called {name}")));
+        }
+        names.push(OuterName(name.as_str().into()));
+    }
+    Ok(names)
+}
+
+fn check_container(container: &Container<'_>, volumes: &BTreeSet<&str>) -> Result<(), Refusal> {
+    let Container { list, index: position, name, .. } = *container;
+    Rule::Label
+        .check("a container's name", name)
+        .map_err(|cause| (Part::Item(list, position), cause))?;
+    let mounts = container.mounts.iter().map(|mount| (&mount.name, &mount.mount_path));
+    let devices = container.devices.iter().map(|device| (&device.name, &device.device_path));
+    let uses = mounts.enumerate().map(|entry| ("volumeMounts", "mountPath", entry));
+    let uses = uses.chain(devices.enumerate().map(|entry| ("volumeDevices", "devicePath", entry)));
+    let mut paths = BTreeSet::new();
+    for (field, path_field, (index, (volume, path))) in uses {
+        let cause = if !volumes.contains(volume.as_str()) {
+            format!("uses volume {}, which the pod does not have", quoted(volume))
+        } else if path.is_empty() {
+            format!("gives no {path_field} for volume {volume}")
+        } else if path.len() > MAX_MOUNT_PATH_BYTES {
+            format!("has a {path_field} of more than {MAX_MOUNT_PATH_BYTES} bytes")
+        } else if !paths.insert(path) {
+            format!("has two volumes at {}", quoted(path))
+        } else {
+            continue;
+        };
+        let part = Part::Use { list, container: position, field, index };
+        return Err((part, format!("container {name} {cause}")));
+    }
+    Ok(())
+}
+
+fn supplemental_groups(spec: &api::PodSpec) -> Result<BTreeSet<u32>, Refusal> {
+    let groups = spec
+        .security_context
+        .iter()
+        .flat_map(|context| context.supplemental_groups.iter().flatten());
+    let refusal = |group| {
+        (Part::Spec("securityContext"), format!("supplementalGroups: {group} is not a group ID"))
+    };
+    groups.map(|&group| u32::try_from(group).map_err(|_| refusal(group))).collect()
+}

@@ -69,10 +69,12 @@ fn is_word(text: &str) -> bool {
 
 /// `text` in quotes, cut to a length that suits a message.
 ///
-/// It ends at the first blank, because a mistake in indentation folds the next lines of a file
+/// It ends after the first word, because a mistake in indentation folds the next lines of a file
 /// into a value, and those may be secret.
 pub(super) fn quoted(text: &str) -> String {
-    let shown: String = text.chars().take_while(|c| !c.is_whitespace()).take(80).collect();
+    let lead = text.len() - text.trim_start().len();
+    let word = text.trim_start().split_inclusive(char::is_whitespace).next().unwrap_or_default();
+    let shown: String = text[..lead + word.len()].chars().take(80).collect();
     if shown.len() == text.len() { format!("{shown:?}") } else { format!("{:?}", shown + "...") }
 }
 

@@ -8,7 +8,7 @@ fn a_file_without_an_object_is_an_error() {
     for text in ["\n", "# a pod\n---\n", "\u{feff}", "{}", "[]"] {
         assert_eq!(refusal(text), "m.yaml: the file holds no document");
     }
-    assert_eq!(refusal("apiVer"), "m.yaml:1: expected a Kubernetes object, found plain text");
+    assert!(refusal("apiVer").starts_with("m.yaml:1: expected a Kubernetes object"));
 }
 
 #[test]
@@ -21,6 +21,7 @@ fn a_missing_or_misspelt_essential_is_an_error() {
         ("Pod", "pod", "unknown kind \"pod\": did you mean Pod?"),
         ("Pod", "Pdo", "unknown kind \"Pdo\": did you mean Pod?"),
         ("Pod", "Workload", "unknown kind \"Workload\""),
+        ("Pod", "' Pod'", "unknown kind \" Pod\""),
         ("name: p", "", "metadata.name is missing"),
         ("spec:", "specs:", "spec is missing"),
         ("containers:", "boxes:", "the pod has no containers"),
@@ -135,6 +136,8 @@ fn no_message_quotes_a_secret() {
 #[test]
 fn a_file_beyond_a_limit_is_refused() {
     assert_eq!(refusal(vec![b'#'; (32 << 20) + 1]), "m.yaml: the file is larger than 32 MiB");
+    let long = pod(&format!("containers: [{}]", "{},".repeat(50_001)));
+    assert_eq!(refusal(long), "m.yaml:1: spec.containers: the list has more than 50000 items");
     for deep in ["[".repeat(100_000), "- ".repeat(100_000), "{\"a\":".repeat(100_000)] {
         assert!(refusal(deep).contains("values are nested"));
     }

@@ -13,6 +13,9 @@ const MAX_ALIASED_MIB: usize = 32;
 /// What a key or a value counts as, beyond its text.
 const VALUE_BYTES: usize = 64;
 
+const NOT_AN_OBJECT: &str = "expected a Kubernetes object, found plain text: \
+                             write `key: value`, with an ordinary space, and comments after `#`";
+
 /// A value and the line on which it starts. Clones share their content.
 #[derive(Clone)]
 pub(crate) struct Node {
@@ -211,10 +214,7 @@ impl Builder {
                 | Value::Float(_)
                 | Value::Text(_)
                 | Value::Merge => {
-                    return Err(Flaw::new(
-                        node.line,
-                        "expected a Kubernetes object, found plain text",
-                    ));
+                    return Err(Flaw::new(node.line, NOT_AN_OBJECT));
                 }
             },
         }

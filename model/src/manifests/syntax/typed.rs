@@ -13,6 +13,9 @@ use crate::manifests::error::Flaw;
 use crate::manifests::names::misspelling_of;
 use crate::manifests::prelude::*;
 
+/// An item as short as `{}` becomes a struct of some kilobytes.
+const MAX_LIST_ITEMS: usize = 50_000;
+
 /// A field that the Kubernetes types lack, and that is no misspelling of one that they have.
 pub(crate) struct UnknownField {
     pub(crate) path: String,
@@ -193,6 +196,9 @@ impl<'de> de::Deserializer<'de> for Reader<'_> {
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
         if !matches!(self.node.value, Value::List(_) | Value::Null) {
             return Err(de::Error::invalid_type(self.unexpected(), &"a list"));
+        }
+        if self.node.items().len() > MAX_LIST_ITEMS {
+            return Err(Error::Here(format!("the list has more than {MAX_LIST_ITEMS} items")));
         }
         visitor.visit_seq(Items { list: self, index: 0 })
     }

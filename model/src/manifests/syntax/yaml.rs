@@ -45,7 +45,9 @@ pub(super) fn documents(text: &str) -> Result<Vec<Node>, Flaw> {
 fn syntax_flaw(error: &ScanError) -> Flaw {
     let cause = match error.kind() {
         // The parser's own message shows the character, which may belong to a password.
-        ErrorKind::UnexpectedCharacter { .. } => "unexpected character".into(),
+        ErrorKind::UnexpectedCharacter { .. } => {
+            "unexpected character: remove it, or quote the value that holds it".into()
+        }
         ErrorKind::RecursionLimitExceeded => "values are nested too deep".into(),
         other => other.to_string(),
     };

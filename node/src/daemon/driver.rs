@@ -1,0 +1,183 @@
+//! The main loop: it feeds the reconciler and carries out its commands.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+
+use mountright_engine::{Command, Config, Input, Reconciler, TaskKind};
+
+use super::journal::Journal;
+use super::status::Status;
+use super::timers::Timers;
+use super::workers::Workers;
+use super::{Exit, Fatal, Format, Lifetime, Message, Settings};
+use crate::source::Remarks;
+
+/// Working out the status visits every pod, so a burst of changes is reported together.
+const REPORT_DELAY: Duration = Duration::from_millis(25);
+/// An operation that takes this long is worth a warning.
+const SLOW: Duration = Duration::from_secs(30);
+
+pub(super) struct Driver {
+    reconciler: Reconciler,
+    workers: Workers,
+    timers: Timers,
+    /// None until the manifests have been read.
+    remarks: Option<Remarks>,
+    journal: Journal,
+    root: PathBuf,
+    lifetime: Lifetime,
+    format: Format,
+}
+
+impl Driver {
+    pub(super) fn start(
+        config: Config,
+        workers: Workers,
+        root: PathBuf,
+        settings: &Settings,
+    ) -> Self {
+        let (reconciler, commands) = Reconciler::start(config);
+        let mut driver = Self {
+            reconciler,
+            workers,
+            timers: Timers::new(settings.lifetime),
+            remarks: None,
+            journal: Journal::default(),
+            root,
+            lifetime: settings.lifetime,
+            format: settings.format,
+        };
+        driver.obey(commands);
+        driver
+    }
+
+    pub(super) fn run(self, inbox: &Receiver<Message>) -> Result<Exit, Fatal> {
+        match self.lifetime {
+            Lifetime::UntilStopped => self.serve(inbox),
+            Lifetime::Once(timeout) => self.settle(inbox, Instant::now().checked_add(timeout)),
+        }
+    }
+
+    fn serve(mut self, inbox: &Receiver<Message>) -> Result<Exit, Fatal> {
+        let mut shown = None;
+        let mut report_at = None;
+        loop {
+            match self.step(inbox, report_at)? {
+                Turn::Stop => return Ok(Exit::Fine),
+                Turn::Changed => {
+                    let soon = Instant::now() + REPORT_DELAY;
+                    report_at = Some(report_at.map_or(soon, |at: Instant| at.min(soon)));
+                }
+                Turn::Idle => {}
+            }
+            let now = Instant::now();
+            if report_at.is_some_and(|at| at <= now) {
+                let slow_at = self.workers.running().values().map(|it| it.started + SLOW);
+                report_at = slow_at.filter(|at| *at > now).min();
+                let status = self.status(SLOW);
+                self.journal.record(&status);
+                if self.format == Format::Json && shown.as_ref() != Some(&status) {
+                    self.print(&status);
+                    shown = Some(status);
+                }
+            }
+        }
+    }
+
+    fn settle(mut self, inbox: &Receiver<Message>, end: Option<Instant>) -> Result<Exit, Fatal> {
+        while !self.is_settled() && end.is_none_or(|end| Instant::now() < end) {
+            if self.step(inbox, end)? == Turn::Stop {
+                break;
+            }
+        }
+        let status = self.status(Duration::ZERO);
+        self.journal.record_trouble(&status);
+        self.print(&status);
+        Ok(status.exit())
+    }
+
+    fn is_settled(&self) -> bool {
+        self.remarks.is_some()
+            && self.workers.running().is_empty()
+            && self.timers.next_deadline().is_none()
+    }
+
+    /// Handles one timer or message, waiting for it no longer than until `limit`.
+    fn step(&mut self, inbox: &Receiver<Message>, limit: Option<Instant>) -> Result<Turn, Fatal> {
+        let now = Instant::now();
+        if let Some(subject) = self.timers.pop_due(now) {
+            self.feed(Input::TimerFired(subject));
+            return Ok(Turn::Changed);
+        }
+        let message = match limit.into_iter().chain(self.timers.next_deadline()).min() {
+            Some(deadline) => inbox.recv_timeout(deadline.saturating_duration_since(now)).ok(),
+            None => inbox.recv().ok(),
+        };
+        match message {
+            None => return Ok(Turn::Idle),
+            Some(Message::Fatal(fatal)) => return Err(fatal),
+            Some(Message::Signal(signal)) => {
+                tracing::info!("stopping on {signal}; all mounts stay in place");
+                return Ok(Turn::Stop);
+            }
+            Some(Message::Source(update)) => {
+                self.remarks = Some(update.remarks);
+                update.events.into_iter().for_each(|event| self.feed(Input::Event(event)));
+            }
+            Some(Message::Finished(subject, report)) => {
+                let kind = self.workers.finish(&subject).map(|worker| worker.kind);
+                if kind == Some(TaskKind::Sweep) && report.problem().is_none() {
+                    tracing::info!("removed {subject}");
+                }
+                self.feed(Input::Finished(subject, report));
+            }
+        }
+        Ok(Turn::Changed)
+    }
+
+    fn feed(&mut self, input: Input) {
+        let commands = self.reconciler.handle(input);
+        self.obey(commands);
+    }
+
+    fn obey(&mut self, commands: Vec<Command>) {
+        for command in commands {
+            match command {
+                Command::Start(operation) => self.workers.start(operation),
+                Command::SetTimer(subject, pace) => self.timers.set(subject, pace, Instant::now()),
+                Command::ClearTimer(subject) => self.timers.clear(&subject),
+                _ => unreachable!("the engine has a command that the node does not know"),
+            }
+        }
+    }
+
+    /// The status now, which names the operations that have run for `slow` or longer.
+    fn status(&self, slow: Duration) -> Status {
+        let overdue = self.workers.running().iter().filter(|(_, it)| it.started.elapsed() >= slow);
+        let unfinished = overdue.map(|(on, it)| format!("{on}: still trying to {}", it.activity()));
+        Status::new(&self.reconciler, &self.root, self.remarks.as_ref(), unfinished.collect())
+    }
+
+    fn print(&self, status: &Status) {
+        let text = match self.format {
+            Format::Text => status.to_string(),
+            Format::Json => serde_json::to_string(status).expect("a status is plain data") + "\n",
+        };
+        // A reader that has gone, such as `head`, changes nothing about the volumes.
+        if let Err(error) = io::stdout().write_all(text.as_bytes())
+            && error.kind() != io::ErrorKind::BrokenPipe
+        {
+            tracing::error!("cannot write to stdout: {error}");
+        }
+    }
+}
+
+/// What one step of the loop came to.
+#[derive(PartialEq)]
+enum Turn {
+    Idle,
+    Changed,
+    Stop,
+}

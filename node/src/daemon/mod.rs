@@ -1,0 +1,174 @@
+//! `mountright-node run`: claims the root, starts the threads, and hands over to the main loop.
+
+mod driver;
+mod journal;
+mod status;
+mod timers;
+mod workers;
+
+use std::fs::File;
+use std::io;
+use std::path::PathBuf;
+use std::sync::mpsc::{self, Sender};
+use std::thread;
+use std::time::Duration;
+
+use mountright_engine::{Config, Report, Subject};
+use mountright_model::NodeName;
+use mountright_model::manifests::Context;
+use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::stat::{Mode, umask};
+
+use self::driver::Driver;
+use self::workers::Workers;
+use crate::root::{self, Foreign, Refusal, Root};
+use crate::source::{self, FolderSource, Update};
+use crate::{Host, Objects, Runtime, procfs};
+
+const KUBELET_PROBE_PERIOD: Duration = Duration::from_secs(2);
+
+pub(crate) struct Settings {
+    pub(crate) root: PathBuf,
+    pub(crate) manifests: PathBuf,
+    pub(crate) node_name: Option<NodeName>,
+    pub(crate) runtime: Runtime,
+    pub(crate) foreign: Foreign,
+    pub(crate) lifetime: Lifetime,
+    pub(crate) format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lifetime {
+    UntilStopped,
+    /// Until nothing more can happen, and at most this long.
+    Once(Duration),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Format {
+    Text,
+    Json,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Exit {
+    Fine = 0,
+    NotReady = 1,
+    BadInput = 2,
+}
+
+/// Why the run could not begin or go on.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum Fatal {
+    #[error("refusing the root {}: {}", .0.display(), .1)]
+    Root(PathBuf, Refusal),
+    #[error("cannot use {} for manifests: {}", .0.display(), .1)]
+    Manifests(PathBuf, io::Error),
+    #[error("cannot start: {0}")]
+    Start(#[from] io::Error),
+    #[error("internal error: the thread that {0} has panicked")]
+    Panic(&'static str),
+}
+
+/// What the other threads tell the main loop.
+enum Message {
+    Source(Update),
+    Finished(Subject, Report),
+    Signal(Signal),
+    Fatal(Fatal),
+}
+
+pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
+    // With no umask a directory is born with its mode, so no crash can leave it with another.
+    umask(Mode::empty());
+    raise_descriptor_limit();
+    let context = context(&settings)?;
+    let mut config = Config::new(settings.node_name.clone().map_or_else(host_name, Ok)?);
+    config.sources.insert(context.source.clone());
+    let root = Root::claim(&settings.root, settings.foreign)
+        .map_err(|refusal| Fatal::Root(settings.root.clone(), refusal))?;
+    if settings.lifetime == Lifetime::UntilStopped {
+        tracing::info!("managing {} for the pods of {}", root.path.display(), context.source);
+    }
+
+    let (sender, inbox) = mpsc::channel();
+    // First, so that every later thread inherits the signal mask.
+    await_signals(&sender)?;
+    watch_for_kubelet(&sender, root.dir.try_clone()?, root.path.clone())?;
+    let objects = Objects::default();
+    let source =
+        FolderSource::new(std::path::absolute(&settings.manifests)?, context, objects.clone());
+    read_manifests(&sender, source, settings.lifetime)?;
+
+    let workers = Workers::new(Host::new(root.dir, objects, settings.runtime), sender);
+    Driver::start(config, workers, root.path, &settings).run(&inbox)
+}
+
+fn context(settings: &Settings) -> Result<Context, Fatal> {
+    let source = source::identify(&settings.manifests)
+        .map_err(|error| Fatal::Manifests(settings.manifests.clone(), error))?;
+    let mut context = Context::new(source);
+    context.node_name = settings.node_name.clone();
+    context.allocatable_memory = Some(procfs::total_memory()?);
+    Ok(context)
+}
+
+fn host_name() -> io::Result<NodeName> {
+    let name = nix::unistd::gethostname()?.to_string_lossy().to_lowercase();
+    NodeName::new(&name).or_else(|_| NodeName::new("localhost")).map_err(io::Error::other)
+}
+
+/// Each running operation holds a few descriptors, and a full node starts thousands at once.
+fn raise_descriptor_limit() {
+    let raise = |(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
+    if let Err(errno) = getrlimit(Resource::RLIMIT_NOFILE).and_then(raise) {
+        tracing::warn!("cannot raise the limit on open files: {}", errno.desc());
+    }
+}
+
+fn await_signals(sender: &Sender<Message>) -> io::Result<()> {
+    let signals = SigSet::from_iter([Signal::SIGTERM, Signal::SIGINT]);
+    signals.thread_block()?;
+    spawn(sender, "waits for signals", move |sender| {
+        if let Ok(signal) = signals.wait() {
+            let _ = sender.send(Message::Signal(signal));
+        }
+    })
+}
+
+fn watch_for_kubelet(sender: &Sender<Message>, dir: File, path: PathBuf) -> io::Result<()> {
+    spawn(sender, "looks for a kubelet", move |sender| {
+        // A probe that merely fails, as for want of a descriptor, is no reason to stop.
+        while !matches!(root::check_for_kubelet(&dir), Err(Refusal::Kubelet)) {
+            thread::sleep(KUBELET_PROBE_PERIOD);
+        }
+        let _ = sender.send(Message::Fatal(Fatal::Root(path, Refusal::Kubelet)));
+    })
+}
+
+fn read_manifests(
+    sender: &Sender<Message>,
+    source: FolderSource,
+    lifetime: Lifetime,
+) -> io::Result<()> {
+    let most_updates = if lifetime == Lifetime::UntilStopped { usize::MAX } else { 1 };
+    spawn(sender, "reads the manifests", move |sender| {
+        let _ = source.take(most_updates).try_for_each(|it| sender.send(Message::Source(it)).ok());
+    })
+}
+
+/// Starts a thread that the run cannot do without. A send fails only once the run has ended.
+fn spawn(
+    sender: &Sender<Message>,
+    duty: &'static str,
+    work: impl FnOnce(&Sender<Message>) + Send + 'static,
+) -> io::Result<()> {
+    let sender = sender.clone();
+    let supervised = move || {
+        if std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| work(&sender))).is_err() {
+            let _ = sender.send(Message::Fatal(Fatal::Panic(duty)));
+        }
+    };
+    thread::Builder::new().spawn(supervised).map(drop)
+}

@@ -1,0 +1,233 @@
+//! How the node stands, for people and for programs.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use mountright_engine::{Hindrance, Problem, Reconciler, Subject, Wait};
+use mountright_model::{Path, PodUid, layout};
+use serde::Serialize;
+
+use super::Exit;
+use crate::host::names;
+use crate::source::Remarks;
+
+#[derive(Debug, Default, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) struct Status {
+    pub(super) pods: Vec<Pod>,
+    pub(super) leftovers: Vec<Leftover>,
+    /// Calls that have not returned.
+    pub(super) unfinished: Vec<String>,
+    pub(super) manifests_read: bool,
+    pub(super) manifest_errors: Vec<String>,
+    pub(super) skipped_kinds: Vec<String>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub(super) struct Pod {
+    pub(super) name: String,
+    pub(super) uid: PodUid,
+    pub(super) ready: bool,
+    pub(super) reason: Option<String>,
+    pub(super) volumes: Vec<Volume>,
+    /// What it asks for that this release passes over.
+    pub(super) unsupported: Vec<String>,
+    #[serde(skip)]
+    pub(super) errors: Vec<String>,
+}
+
+#[derive(Debug, PartialEq, Serialize)]
+pub(super) struct Volume {
+    name: String,
+    path: Option<String>,
+    ready: bool,
+    /// Why it is not ready or, if it is, why its content is out of date.
+    reason: Option<String>,
+}
+
+/// Something under the root that no pod wants.
+#[derive(Debug, PartialEq, Serialize)]
+pub(super) struct Leftover {
+    pub(super) what: String,
+    pub(super) path: Option<String>,
+    pub(super) state: Fate,
+    pub(super) reason: String,
+    #[serde(skip)]
+    pub(super) subject: Subject,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(super) enum Fate {
+    /// It is not this run's to remove.
+    Kept,
+    Pending,
+    Failed,
+}
+
+impl Status {
+    pub(super) fn new(
+        reconciler: &Reconciler,
+        root: &std::path::Path,
+        remarks: Option<&Remarks>,
+        unfinished: Vec<String>,
+    ) -> Self {
+        let Some(remarks) = remarks else { return Self { unfinished, ..Self::default() } };
+        let absolute = |path: &Path| root.join(names::to_os(path.as_str())).display().to_string();
+        let pod = |uid| Pod::new(reconciler, uid, remarks, absolute);
+        let mut pods: Vec<_> = reconciler.pods().filter_map(pod).collect();
+        pods.sort_by(|left, right| left.name.cmp(&right.name));
+        Self {
+            pods,
+            leftovers: leftovers(&reconciler.leftovers(), absolute),
+            unfinished,
+            manifests_read: true,
+            manifest_errors: remarks.errors.clone(),
+            skipped_kinds: remarks.skipped_kinds.clone(),
+        }
+    }
+
+    pub(super) fn exit(&self) -> Exit {
+        let settled = self.manifests_read
+            && self.unfinished.is_empty()
+            && self.pods.iter().all(|pod| pod.ready && pod.errors.is_empty())
+            && self.leftovers.iter().all(|leftover| leftover.state == Fate::Kept);
+        match (&self.manifest_errors[..], settled) {
+            ([], true) => Exit::Fine,
+            ([], false) => Exit::NotReady,
+            _ => Exit::BadInput,
+        }
+    }
+}
+
+impl Pod {
+    fn new(
+        reconciler: &Reconciler,
+        uid: &PodUid,
+        remarks: &Remarks,
+        absolute: impl Fn(&Path) -> String,
+    ) -> Option<Self> {
+        let status = reconciler.pod_status(uid)?;
+        let volumes = status.volumes.iter().map(|(name, volume)| Volume {
+            name: name.to_string(),
+            path: volume.path.as_ref().map(&absolute),
+            ready: volume.hindrance.is_none(),
+            reason: (volume.hindrance.as_ref().map(Hindrance::to_string))
+                .or_else(|| volume.refresh_problem.as_ref().map(Problem::to_string)),
+        });
+        let mut errors = status.errors();
+        if errors.is_empty() {
+            errors.extend(
+                status.hindrance.iter().filter(|it| it.is_error()).map(ToString::to_string),
+            );
+        }
+        Some(Self {
+            name: status.name.to_string(),
+            uid: uid.clone(),
+            ready: status.hindrance.is_none(),
+            reason: status.hindrance.as_ref().map(Hindrance::to_string),
+            volumes: volumes.collect(),
+            unsupported: remarks.unbuilt.get(uid).cloned().unwrap_or_default(),
+            errors,
+        })
+    }
+}
+
+fn leftovers(
+    all: &BTreeMap<Subject, Hindrance>,
+    absolute: impl Fn(&Path) -> String,
+) -> Vec<Leftover> {
+    let mut distinct = all.clone();
+    // A pod that waits for one of its volumes would only repeat that volume's trouble.
+    for (subject, why) in all {
+        if let Subject::Slot(slot) = subject
+            && all.get(&Subject::Pod(slot.pod.clone())) == Some(why)
+        {
+            distinct.remove(&Subject::Pod(slot.pod.clone()));
+        }
+    }
+    let leftover = |(subject, why): (Subject, Hindrance)| Leftover {
+        what: subject.to_string(),
+        path: folder(&subject).as_ref().map(&absolute),
+        state: fate(&why, all),
+        reason: if why.problem == Some(Problem::NoRuntime) {
+            format!("{why} (pass --no-runtime if it has stopped)")
+        } else {
+            why.to_string()
+        },
+        subject,
+    };
+    distinct.into_iter().map(leftover).collect()
+}
+
+fn fate(why: &Hindrance, all: &BTreeMap<Subject, Hindrance>) -> Fate {
+    let is_kept = |why: &Hindrance| {
+        why.problem == Some(Problem::NoRuntime)
+            || matches!(why.wait, Wait::OtherSource(_) | Wait::Source(_))
+    };
+    if let Wait::HeldBy(pod) = &why.wait {
+        let holder = all.get(&Subject::Pod(pod.clone()));
+        if holder.is_some_and(is_kept) { Fate::Kept } else { Fate::Pending }
+    } else if is_kept(why) {
+        Fate::Kept
+    } else if why.is_error() || why.wait == Wait::LostIdentity {
+        Fate::Failed
+    } else {
+        Fate::Pending
+    }
+}
+
+fn folder(subject: &Subject) -> Option<Path> {
+    match subject {
+        Subject::Pod(pod) => Some(layout::pod_dir(pod)),
+        Subject::Slot(slot) => Some(layout::slot_dir(slot)),
+        Subject::Stage(folder) => Some(layout::stage_dir(folder)),
+        Subject::PodList | Subject::StageList | Subject::InUse | _ => None,
+    }
+}
+
+impl fmt::Display for Status {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if !self.manifests_read {
+            writeln!(f, "unfinished: still trying to read the manifests")?;
+        } else if self.pods.is_empty() {
+            writeln!(f, "no pods")?;
+        }
+        self.pods.iter().try_for_each(|pod| pod.fmt(f))?;
+        self.leftovers.iter().try_for_each(|leftover| writeln!(f, "{leftover}"))?;
+        self.unfinished.iter().try_for_each(|call| writeln!(f, "unfinished: {call}"))
+    }
+}
+
+impl fmt::Display for Pod {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.reason {
+            None => writeln!(f, "{}: ready", self.name)?,
+            Some(why) if self.volumes.iter().all(|volume| volume.ready) => {
+                writeln!(f, "{}: not ready: {why}", self.name)?;
+            }
+            Some(_) => writeln!(f, "{}: not ready", self.name)?,
+        }
+        let width = self.volumes.iter().map(|volume| volume.name.len()).max().unwrap_or(0);
+        for Volume { name, path, ready, reason } in &self.volumes {
+            let path = path.as_deref().unwrap_or_default();
+            match (ready, reason) {
+                (_, None) => writeln!(f, "  {name:width$}  {path}")?,
+                (true, Some(why)) => writeln!(f, "  {name:width$}  {path} (out of date: {why})")?,
+                (false, Some(why)) => writeln!(f, "  {name:width$}  not ready: {why}")?,
+            }
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Display for Leftover {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let state = match self.state {
+            Fate::Kept => "kept",
+            Fate::Pending => "not yet removed",
+            Fate::Failed => "not removed",
+        };
+        write!(f, "{state}: {}: {}", self.what, self.reason)
+    }
+}

@@ -1,0 +1,105 @@
+//! The reconciler's timers.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
+
+use mountright_engine::{Backoff, Pace, Subject};
+
+use super::Lifetime;
+
+/// A single run retries only what may be a passing failure, such as a mount that is busy.
+const QUICK_RETRIES: [Duration; 2] = [Duration::from_millis(20), Duration::from_millis(200)];
+
+pub(super) struct Timers {
+    patience: Patience,
+    deadlines: BTreeMap<Subject, Instant>,
+    queue: BTreeSet<(Instant, Subject)>,
+}
+
+enum Patience {
+    Endless(Backoff),
+    /// How many retries each subject has had. Success gives none back, so the run must end.
+    Brief(BTreeMap<Subject, usize>),
+}
+
+impl Timers {
+    pub(super) fn new(lifetime: Lifetime) -> Self {
+        let patience = match lifetime {
+            Lifetime::UntilStopped => Patience::Endless(Backoff::default()),
+            Lifetime::Once(_) => Patience::Brief(BTreeMap::new()),
+        };
+        Self { patience, deadlines: BTreeMap::new(), queue: BTreeSet::new() }
+    }
+
+    pub(super) fn set(&mut self, subject: Subject, pace: Pace, now: Instant) {
+        self.cancel(&subject);
+        let delay = match &mut self.patience {
+            Patience::Endless(backoff) => Some(backoff.delay(&subject, pace)),
+            Patience::Brief(retries) => {
+                let retry = retries.entry(subject.clone()).and_modify(|it| *it += 1).or_default();
+                QUICK_RETRIES.get(*retry).copied()
+            }
+        };
+        if let Some(delay) = delay {
+            self.deadlines.insert(subject.clone(), now + delay);
+            self.queue.insert((now + delay, subject));
+        }
+    }
+
+    pub(super) fn clear(&mut self, subject: &Subject) {
+        self.cancel(subject);
+        if let Patience::Endless(backoff) = &mut self.patience {
+            backoff.clear(subject);
+        }
+    }
+
+    fn cancel(&mut self, subject: &Subject) {
+        if let Some(deadline) = self.deadlines.remove(subject) {
+            self.queue.remove(&(deadline, subject.clone()));
+        }
+    }
+
+    pub(super) fn next_deadline(&self) -> Option<Instant> {
+        self.queue.first().map(|(deadline, _)| *deadline)
+    }
+
+    pub(super) fn pop_due(&mut self, now: Instant) -> Option<Subject> {
+        let (_, subject) = self.queue.first().filter(|(deadline, _)| *deadline <= now)?.clone();
+        self.cancel(&subject);
+        Some(subject)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn delays(lifetime: Lifetime) -> Vec<Option<u128>> {
+        let (mut timers, now) = (Timers::new(lifetime), Instant::now());
+        let mut fail = || {
+            timers.set(Subject::PodList, Pace::Backoff, now);
+            timers.next_deadline().map(|deadline| (deadline - now).as_millis())
+        };
+        vec![fail(), fail(), fail()]
+    }
+
+    #[test]
+    fn a_daemon_backs_off_and_a_single_run_gives_up() {
+        assert_eq!(delays(Lifetime::UntilStopped), [Some(500), Some(1000), Some(2000)]);
+        assert_eq!(delays(Lifetime::Once(Duration::MAX)), [Some(20), Some(200), None]);
+    }
+
+    #[test]
+    fn a_timer_fires_once_and_a_cleared_one_never() {
+        let (mut timers, now) = (Timers::new(Lifetime::UntilStopped), Instant::now());
+        timers.set(Subject::PodList, Pace::Backoff, now);
+        timers.set(Subject::StageList, Pace::Backoff, now);
+        timers.clear(&Subject::PodList);
+        assert_eq!(timers.pop_due(now), None);
+        let later = now + Duration::from_secs(1);
+        assert_eq!(
+            [timers.pop_due(later), timers.pop_due(later)],
+            [Some(Subject::StageList), None]
+        );
+    }
+}

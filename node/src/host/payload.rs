@@ -1,0 +1,154 @@
+//! The files of configMap and secret volumes. Their bytes reach neither the engine nor a log.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
+use std::io::{Read, Write};
+use std::os::fd::OwnedFd;
+use std::path::PathBuf;
+use std::sync::{Arc, PoisonError, RwLock};
+
+use mountright_model::{
+    ErrorKind, FileKind, FileName, MissingContent, Mode, ObjectData, ObjectRef, Outcome, Path,
+    Payload, PayloadFile, SourceId,
+};
+use nix::errno::Errno;
+use nix::fcntl::OFlag;
+use nix::sys::stat;
+
+use super::fault::{Fault, Result};
+use super::resolve::{Anchors, CONFINED, HANDLE, open_in};
+use super::{files, names};
+
+const DIRECTORY: Mode = Mode(0o755);
+
+/// Whether an object that a source does not hold is known not to exist.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Completeness {
+    /// It is: all of the source was read.
+    Complete,
+    /// It is not: it may be in a part that could not be read.
+    Partial,
+}
+
+type Held = (BTreeMap<ObjectRef, Arc<ObjectData>>, Completeness);
+
+/// The ConfigMaps and Secrets of each source. Clones share them.
+#[derive(Clone, Debug, Default)]
+pub struct Objects(Arc<RwLock<BTreeMap<SourceId, Held>>>);
+
+impl Objects {
+    /// Replaces all that `source` holds, at once.
+    pub fn replace(
+        &self,
+        source: SourceId,
+        objects: BTreeMap<ObjectRef, Arc<ObjectData>>,
+        completeness: Completeness,
+    ) {
+        let mut sources = self.0.write().unwrap_or_else(PoisonError::into_inner);
+        sources.insert(source, (objects, completeness));
+    }
+
+    /// The object's data, or `None` if it is known not to exist.
+    fn get(&self, object: &ObjectRef) -> Result<Option<Arc<ObjectData>>> {
+        let sources = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        match sources.get(&object.source).map(|(objects, all)| (objects.get(object), all)) {
+            Some((Some(data), _)) => Ok(Some(data.clone())),
+            Some((None, Completeness::Complete)) => Ok(None),
+            Some((None, Completeness::Partial)) | None => Err(Fault::new(
+                ErrorKind::Unavailable,
+                "it was not found, but not all of its source could be read",
+            )),
+        }
+    }
+}
+
+pub(super) fn make_version(at: &Anchors, path: &Path) -> Result<FileName> {
+    let name = FileName::new(&format!("..{}", files::fresh_name()))?;
+    files::make_dir(&at.open(path, HANDLE)?, name.as_str().as_ref(), DIRECTORY)?;
+    Ok(name)
+}
+
+/// A payload's files, by their paths as the kernel spells them.
+fn files_of<'a>(
+    payload: &Payload,
+    data: Option<&'a ObjectData>,
+) -> Result<BTreeMap<PathBuf, PayloadFile<'a>>> {
+    let files = payload.files(data).map_err(|missing| {
+        let unwritable = matches!(missing, MissingContent::Path(..));
+        Fault::new(if unwritable { ErrorKind::Invalid } else { ErrorKind::NotFound }, missing)
+    })?;
+    Ok(files.into_iter().map(|(path, file)| (names::to_os(path.as_str()).into(), file)).collect())
+}
+
+pub(super) fn write(at: &Anchors, objects: &Objects, path: &Path, payload: &Payload) -> Result<()> {
+    let data = objects.get(&payload.object)?;
+    let wanted = files_of(payload, data.as_deref())?;
+    let top = at.open(path, HANDLE)?;
+    for (path, file) in wanted {
+        write_file(&top, &path, file).map_err(|fault| fault.about(path.display()))?;
+    }
+    Ok(())
+}
+
+fn write_file(top: &OwnedFd, path: &std::path::Path, file: PayloadFile<'_>) -> Result<()> {
+    let mut parents = path.iter();
+    let name = parents.next_back().ok_or(Errno::EINVAL)?;
+    let mut dir = top.try_clone()?;
+    for parent in parents {
+        dir = files::ensure_dir(&dir, parent, DIRECTORY)?;
+    }
+    Ok(files::create(&dir, name, file.mode, OFlag::O_EXCL)?.write_all(file.bytes)?)
+}
+
+pub(super) fn compare(
+    at: &Anchors,
+    objects: &Objects,
+    path: &Path,
+    payload: &Payload,
+) -> Result<Outcome> {
+    let data = objects.get(&payload.object)?;
+    let wanted = files_of(payload, data.as_deref())?;
+    let top = at.open(path, HANDLE).map_err(Fault::from);
+    match top.and_then(|top| holds(&top, &wanted)) {
+        Ok(true) => Ok(Outcome::Same),
+        Ok(false) | Err(Fault::Os(Errno::ENOENT | Errno::ENOTDIR | Errno::ELOOP)) => {
+            Ok(Outcome::Different)
+        }
+        Err(fault) => Err(fault),
+    }
+}
+
+/// Visits only what the payload names, so that no stray tree can make the comparison long.
+fn holds(top: &OwnedFd, wanted: &BTreeMap<PathBuf, PayloadFile<'_>>) -> Result<bool> {
+    let mut dirs = BTreeMap::from([(std::path::Path::new(""), BTreeSet::<OsString>::new())]);
+    for path in wanted.keys().flat_map(|path| path.ancestors()) {
+        if let Some((dir, name)) = path.parent().zip(path.file_name()) {
+            dirs.entry(dir).or_default().insert(name.to_owned());
+        }
+    }
+    for (path, names) in dirs {
+        let is_top = path.as_os_str().is_empty();
+        let dir =
+            open_in(top, if is_top { ".".as_ref() } else { path.as_ref() }, HANDLE, CONFINED)?;
+        let found: BTreeSet<_> = files::entries(&dir)?.into_iter().map(|(name, _)| name).collect();
+        if found != names || !(is_top || has_mode(&dir, DIRECTORY)?) {
+            return Ok(false);
+        }
+    }
+    for (path, file) in wanted {
+        let found = open_in(top, path.as_os_str(), OFlag::O_PATH, CONFINED)?;
+        if files::kind_of(&found)? != FileKind::File || !has_mode(&found, file.mode)? {
+            return Ok(false);
+        }
+        let mut bytes = Vec::with_capacity(file.bytes.len());
+        files::reopen(&found)?.take(file.bytes.len() as u64 + 1).read_to_end(&mut bytes)?;
+        if bytes != file.bytes {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn has_mode(file: &OwnedFd, mode: Mode) -> nix::Result<bool> {
+    Ok(stat::fstat(file)?.st_mode & 0o7777 == u32::from(mode.0))
+}

@@ -1,0 +1,19 @@
+//! The mountright engine on a real Linux node.
+//!
+//! [`Host`] is the interpreter: it performs the engine's effects with system calls, and holds no
+//! policy. [`Cli`] is the `mountright-node` command, which claims a root, reads pods from a folder
+//! of manifests, and drives the engine with these threads:
+//!
+//! - the main loop, which owns the reconciler and its timers and never touches a volume;
+//! - one for each running operation, so that a call that hangs holds up only its own volume;
+//! - one each to watch the manifests, to look out for a kubelet, and to wait for a signal.
+
+mod cli;
+mod daemon;
+mod host;
+mod procfs;
+mod root;
+mod source;
+
+pub use cli::Cli;
+pub use host::{Completeness, Host, Objects, Runtime};

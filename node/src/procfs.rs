@@ -1,0 +1,22 @@
+//! Facts about this machine, from `/proc`.
+
+use std::{fs, io};
+
+/// What tells this boot from every other.
+pub(crate) fn boot_id() -> io::Result<String> {
+    Ok(read("/proc/sys/kernel/random/boot_id")?.trim().to_owned())
+}
+
+/// The machine's memory in bytes.
+pub(crate) fn total_memory() -> io::Result<u64> {
+    let table = read("/proc/meminfo")?;
+    let line = table.lines().find_map(|line| line.strip_prefix("MemTotal:"));
+    let kibibytes = line.and_then(|line| line.split_whitespace().next()?.parse::<u64>().ok());
+    let bytes = kibibytes.and_then(|kibibytes| kibibytes.checked_mul(1024));
+    bytes.ok_or_else(|| io::Error::other("/proc/meminfo: there is no MemTotal"))
+}
+
+fn read(file: &str) -> io::Result<String> {
+    fs::read_to_string(file)
+        .map_err(|error| io::Error::new(error.kind(), format!("{file}: {error}")))
+}

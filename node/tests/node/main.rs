@@ -1,0 +1,16 @@
+//! The interpreter and the binary on the real kernel. Each test runs in a mount namespace of its
+//! own, on a scratch tmpfs; see [`sandbox`].
+
+#![expect(clippy::unwrap_used, reason = "a fixture that fails should fail its test")]
+
+mod fixtures;
+mod sandbox;
+
+mod daemon;
+mod disks;
+mod effects;
+mod kinds;
+mod manifests;
+mod once;
+mod roots;
+mod sweep;

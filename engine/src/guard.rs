@@ -17,6 +17,7 @@ use serde::Serialize;
     Hash,
     strum::Display,
     strum::EnumString,
+    strum::IntoStaticStr,
     strum::VariantArray,
 )]
 #[strum(serialize_all = "kebab-case")]

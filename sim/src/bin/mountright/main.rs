@@ -1,1 +1,91 @@
-fn main(){}
+//! `mountright`: checks the volume manager's engine, and replays what it finds.
+
+mod check;
+mod list;
+mod output;
+mod progress;
+mod replay;
+
+use std::process::ExitCode;
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::{Parser, Subcommand};
+use mountright_sim::{Demonstration, Guard};
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// Model-checks a Kubernetes node volume manager through crashes, timeouts and API lag.
+#[derive(Parser)]
+#[command(
+    name = "mountright",
+    version,
+    after_help = "\
+Example:
+  mountright check
+
+Exit codes: 0 fine, 1 a violation, 2 bad input or usage, 3 search incomplete."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Search worlds, or your own manifests, exhaustively
+    #[command(after_help = "\
+Examples:
+  mountright check
+  mountright check -f my-app.yaml
+  mountright check csi-attached --without scan-staged-volumes")]
+    Check(check::Arguments),
+    /// List the built-in worlds
+    #[command(after_help = "Example:\n  mountright worlds --json")]
+    Worlds(list::Arguments),
+    /// List the guards, and what breaks without each
+    #[command(after_help = "Example:\n  mountright guards --json")]
+    Guards(list::Arguments),
+    /// Play scenarios, and tell each as a story
+    #[command(after_help = "\
+Examples:
+  mountright replay scenarios/scan-staged-volumes.yaml
+  mountright replay scenarios/scan-staged-volumes.yaml --all-guards")]
+    Replay(replay::Arguments),
+}
+
+/// How a command ended, the gravest last.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Exit {
+    Fine,
+    Incomplete,
+    Violation,
+    BadInput,
+}
+
+/// Bad input or usage, in words that name the file and the cause.
+type Failure = Box<dyn std::error::Error + Send + Sync>;
+
+fn guard_parser() -> impl TypedValueParser<Value = Guard> {
+    let names = Demonstration::all().into_iter().map(|shown| <&str>::from(shown.guard));
+    PossibleValuesParser::new(names).try_map(|name| name.parse::<Guard>())
+}
+
+fn main() -> ExitCode {
+    let result = match Cli::parse().command {
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Worlds(arguments) => list::worlds(&arguments),
+        Command::Guards(arguments) => list::guards(&arguments),
+        Command::Replay(arguments) => replay::run(&arguments),
+    };
+    let exit = result.unwrap_or_else(|failure| {
+        eprintln!("error: {failure}");
+        Exit::BadInput
+    });
+    ExitCode::from(match exit {
+        Exit::Fine => 0,
+        Exit::Violation => 1,
+        Exit::BadInput => 2,
+        Exit::Incomplete => 3,
+    })
+}

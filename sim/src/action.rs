@@ -1,0 +1,203 @@
+//! Everything that can happen in a world, and who does it.
+
+use std::collections::BTreeSet;
+
+use mountright_engine::TaskKind;
+use mountright_model::{EffectKind, Path, UniqueName};
+
+use crate::cluster::ControllerStep;
+use crate::host::Verb;
+use crate::setting::{PodId, Setting, SubjectId, VolumeId};
+use crate::world::{CrashKind, Source};
+
+/// One step of a world. Within a state, no two steps are the same action.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Action {
+    /// An operation's next effect is performed, or goes wrong.
+    Effect(Work, EffectKind, Option<Mishap>),
+    /// An operation's report reaches the reconciler.
+    Finish(Work),
+    Timer(SubjectId),
+    Hear(News),
+    Control(VolumeId, UniqueName, ControllerStep),
+    StartContainers(PodId),
+    StopContainers(PodId),
+    Heal(Ailment),
+    /// The user acts, following this list of the world if any.
+    User(UserAction, Option<usize>),
+    Crash(Crash),
+    Fault(Fault),
+    LandCall(Verb, SubjectId),
+    LandWrite(BTreeSet<UniqueName>),
+}
+
+/// An operation, by what it does and to what.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Work {
+    pub(crate) task: TaskKind,
+    pub(crate) subject: SubjectId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Mishap {
+    Fails,
+    FailsPartway,
+    TimesOut,
+    Hangs,
+    /// The crash comes while the effect is half done, or under way at the other end.
+    Interrupted(Crash),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Crash {
+    Restart,
+    Reboot,
+    /// Files that were not synced come back empty.
+    PowerCut,
+    /// Files whose directory was not synced vanish, or come back from the dead.
+    PowerCutLosingNames,
+}
+
+/// What a watch delivers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum News {
+    Pod(PodId),
+    /// A fault: the pod comes without its claims.
+    PodWithoutClaims(PodId),
+    Loaded(Source),
+    FolderUnreadable,
+    Object(VolumeId),
+    Attachments,
+}
+
+/// A fault that is not one effect's.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Fault {
+    Begin(Ailment),
+    ApiLoss,
+    DeviceRename(Path),
+    DeadMount(VolumeId),
+    StrayFile(Path),
+    StrayMount(Path),
+    DamagedRecord(SubjectId),
+}
+
+/// A fault that lasts, and heals in the end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Ailment {
+    Outage(Source),
+    FullDisk,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum UserAction {
+    Create(PodId),
+    /// A graceful deletion: the pod stays listed.
+    End(PodId),
+    Delete(PodId),
+    Edit(VolumeId),
+    DeleteObject(VolumeId),
+    Change(VolumeId),
+}
+
+/// Who takes a step that is bound to happen. Fairness is owed to each.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Actor {
+    Operation(SubjectId),
+    Timer(SubjectId),
+    Watch(News),
+    Controller(UniqueName),
+    Runtime(PodId),
+    Repair(Ailment),
+}
+
+/// The budget that an action draws on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Cost {
+    Free,
+    Fault,
+    Crash,
+}
+
+impl Action {
+    /// Its actor, unless it may never happen: a fault, a crash, a user's act, a late call landing.
+    pub(crate) fn actor(&self) -> Option<Actor> {
+        Some(match self {
+            Self::Effect(work, _, None) | Self::Finish(work) => Actor::Operation(work.subject),
+            Self::Timer(subject) => Actor::Timer(*subject),
+            Self::Hear(News::PodWithoutClaims(_)) => return None,
+            Self::Hear(news) => Actor::Watch(*news),
+            Self::Control(_, name, _) => Actor::Controller(name.clone()),
+            Self::StartContainers(pod) | Self::StopContainers(pod) => Actor::Runtime(*pod),
+            Self::Heal(ailment) => Actor::Repair(*ailment),
+            Self::Effect(_, _, Some(_))
+            | Self::User(..)
+            | Self::Crash(_)
+            | Self::Fault(_)
+            | Self::LandCall(..)
+            | Self::LandWrite(_) => return None,
+        })
+    }
+
+    pub(crate) fn cost(&self) -> Cost {
+        if matches!(self, Self::Crash(_) | Self::Effect(_, _, Some(Mishap::Interrupted(_)))) {
+            Cost::Crash
+        } else if matches!(
+            self,
+            Self::Fault(_) | Self::Effect(_, _, Some(_)) | Self::Hear(News::PodWithoutClaims(_))
+        ) {
+            Cost::Fault
+        } else {
+            Cost::Free
+        }
+    }
+}
+
+impl Crash {
+    pub(crate) fn allowed(setting: &Setting) -> impl Iterator<Item = Self> {
+        let all = [
+            (CrashKind::Restart, Self::Restart),
+            (CrashKind::Reboot, Self::Reboot),
+            (CrashKind::PowerCut, Self::PowerCut),
+            (CrashKind::PowerCut, Self::PowerCutLosingNames),
+        ];
+        all.into_iter().filter(|(kind, _)| setting.allows_crash(*kind)).map(|(_, crash)| crash)
+    }
+}
+
+impl UserAction {
+    /// Every action that a user could take on this world's pods and volumes.
+    pub(crate) fn all(setting: &Setting) -> Vec<Self> {
+        let pods = 0..setting.pods.len();
+        let mut all: Vec<_> =
+            pods.flat_map(|pod| [Self::Create(pod), Self::End(pod), Self::Delete(pod)]).collect();
+        for (id, volume) in setting.volumes.iter().enumerate() {
+            if volume.definition.kind.has_content() {
+                all.extend([Self::Edit(id), Self::DeleteObject(id)]);
+            }
+            all.extend(volume.definition.becomes.map(|_| Self::Change(id)));
+        }
+        all
+    }
+
+    pub(crate) fn phrase(self, setting: &Setting) -> String {
+        let pod = |pod: PodId| &setting.pods[pod].uid;
+        let volume = |volume: VolumeId| &setting.volumes[volume].name;
+        match self {
+            Self::Create(id) => format!("create pod {}", pod(id)),
+            Self::End(id) => format!("mark pod {} for deletion", pod(id)),
+            Self::Delete(id) => format!("delete pod {}", pod(id)),
+            Self::Edit(id) => format!("edit the object of {}", volume(id)),
+            Self::DeleteObject(id) => format!("delete the object of {}", volume(id)),
+            Self::Change(id) => format!("change volume {}", volume(id)),
+        }
+    }
+
+    pub(crate) fn parse(setting: &Setting, text: &str) -> Result<Self, String> {
+        let all = Self::all(setting);
+        all.iter().copied().find(|action| action.phrase(setting) == text).ok_or_else(|| {
+            let known: Vec<_> = all.iter().map(|action| action.phrase(setting)).collect();
+            format!("a user cannot `{text}` in this world, only: {}", known.join("; "))
+        })
+    }
+}

@@ -1,0 +1,80 @@
+//! `mountright replay`.
+
+use std::path::{Path, PathBuf};
+
+use mountright_sim::{Guard, Replay, Scenario};
+use serde_json::json;
+
+use crate::{Exit, Failure, guard_parser, output};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Scenario files
+    #[arg(required = true, value_name = "FILE")]
+    files: Vec<PathBuf>,
+    /// Switch this guard off as well
+    #[arg(long, value_name = "GUARD", value_parser = guard_parser(), hide_possible_values = true)]
+    without: Vec<Guard>,
+    /// Play the same faults against the full engine, and then let it settle
+    #[arg(long, conflicts_with = "without")]
+    all_guards: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+    let (mut exit, mut entries) = (Exit::Fine, Vec::new());
+    for file in &arguments.files {
+        // One bad file does not keep the others from being played.
+        let (scenario, replay) = match play(arguments, file) {
+            Ok(played) => played,
+            Err(error) => {
+                eprintln!("error: {error}");
+                exit = Exit::BadInput;
+                continue;
+            }
+        };
+        exit = exit.max(if replay.passed() { Exit::Fine } else { Exit::Violation });
+        let without: Vec<_> = scenario.guards_off().iter().map(Guard::to_string).collect();
+        if arguments.json {
+            entries.push(json!({
+                "file": file.display().to_string(),
+                "without": without,
+                "passed": replay.passed(),
+                "steps": replay.steps,
+                "broken": replay.broken,
+                "unmetExpectations": replay.unmet_expectations,
+                "transcript": replay.transcript,
+            }));
+            continue;
+        }
+        let guards = if without.is_empty() {
+            "with every guard".into()
+        } else {
+            format!("without {}", without.join(", "))
+        };
+        output::line(format_args!("{}, {guards}:\n\n{}", file.display(), replay.transcript))?;
+        if let Some(property) =
+            scenario.breaks().filter(|property| !replay.broken.contains(property))
+        {
+            output::line(format_args!(
+                "The file says that it breaks {property}, and it does not.\n"
+            ))?;
+        }
+    }
+    if arguments.json {
+        output::json(&json!({ "scenarios": entries }))?;
+    }
+    Ok(exit)
+}
+
+fn play(arguments: &Arguments, file: &Path) -> Result<(Scenario, Replay), mountright_sim::Error> {
+    let mut scenario =
+        arguments.without.iter().copied().fold(Scenario::read(file)?, Scenario::without);
+    if arguments.all_guards {
+        scenario = scenario.with_all_guards();
+    }
+    let replay = scenario.replay()?;
+    Ok((scenario, replay))
+}

@@ -1,0 +1,70 @@
+//! Reading the YAML files of this crate, and the error that bad input gets.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use mountright_model::manifests;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+
+/// The newest version of the world and scenario formats.
+const CURRENT: u32 = 1;
+
+/// Input that cannot be used: a world, a scenario or a manifest.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{0}")]
+pub struct Error(String);
+
+impl Error {
+    pub(crate) fn new(origin: impl Display, cause: impl Display) -> Self {
+        Self(format!("{origin}: {cause}"))
+    }
+}
+
+impl From<manifests::ManifestError> for Error {
+    fn from(error: manifests::ManifestError) -> Self {
+        Self(error.to_string())
+    }
+}
+
+/// A format version that this release reads.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "u32")]
+pub(crate) struct Version(u32);
+
+impl Default for Version {
+    fn default() -> Self {
+        Self(CURRENT)
+    }
+}
+
+impl TryFrom<u32> for Version {
+    type Error = String;
+
+    fn try_from(version: u32) -> Result<Self, String> {
+        match version {
+            CURRENT => Ok(Self(version)),
+            0 => Err("there is no format version 0".into()),
+            _ => Err(format!(
+                "format version {version} is newer than this release, which reads up to {CURRENT}"
+            )),
+        }
+    }
+}
+
+pub(crate) fn read(path: &Path) -> Result<String, Error> {
+    let bytes = std::fs::read(path).map_err(|cause| Error::new(path.display(), cause))?;
+    manifests::decode_text(&bytes).map_err(|cause| Error::new(path.display(), cause))
+}
+
+/// Reads the version first, so that a newer file is refused as such and not for its new fields.
+pub(crate) fn parse<T: DeserializeOwned>(origin: &str, text: &str) -> Result<T, Error> {
+    #[derive(Deserialize)]
+    struct Header {
+        #[serde(rename = "version")]
+        _version: Version,
+    }
+    let failed = |cause| Error::new(origin, cause);
+    serde_saphyr::from_str::<Header>(text).map_err(failed)?;
+    serde_saphyr::from_str(text).map_err(failed)
+}

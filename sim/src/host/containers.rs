@@ -1,0 +1,46 @@
+//! Containers, which hold on to what was mounted when they started, and write to it.
+
+use mountright_model::{Access, Path, PodUid, layout};
+
+use super::{Bytes, Health, Host, Keeper, Location, Node};
+use crate::setting::{Changed, PodInfo};
+use crate::world::Kind;
+
+/// A pod's running containers.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Sandbox {
+    /// The pod's volumes that had been changed when they started.
+    pub(crate) changed: Changed,
+    /// Each path that they were given, and what was there.
+    pub(crate) held: Vec<(Path, Location)>,
+}
+
+impl Host {
+    pub(crate) fn start_containers(&mut self, pod: &PodInfo, changed: Changed) {
+        let mut held = Vec::new();
+        let forms = pod.uses.iter().map(|used| used.form(&changed));
+        for form in forms.filter(|form| form.kind != Kind::HostPath) {
+            let path = layout::slot_mount(&form.slot);
+            let root = self.resolve(&path);
+            let keeper = match form.kind {
+                _ if form.spec.access == Access::ReadOnly => None,
+                Kind::EmptyDir | Kind::Memory => Some(Keeper::Pod),
+                Kind::LocalDirectory | Kind::LocalDisk | Kind::Csi | Kind::CsiAttached => {
+                    Some(Keeper::Owner)
+                }
+                Kind::HostPath | Kind::ConfigMap | Kind::Secret | Kind::CsiInline => None,
+            };
+            if let Some(keeper) = keeper {
+                self.put(root.join("data"), Node::file(Bytes::Data(keeper)));
+            }
+            held.push((path, root));
+        }
+        self.containers.insert(pod.uid.clone(), Sandbox { changed, held });
+    }
+
+    /// Whether any mount in the pod's folder answers with errors.
+    pub(crate) fn has_dead_mount(&self, pod: &PodUid) -> bool {
+        let dir = layout::pod_dir(pod);
+        self.mounts().any(|(path, mount)| mount.health != Health::Live && path.starts_with(&dir))
+    }
+}

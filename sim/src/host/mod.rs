@@ -1,0 +1,163 @@
+//! The simulated node: a kernel, disks, a CSI driver and containers.
+//!
+//! It follows the contracts on [`Effect`], and knows nothing of why the engine asks.
+
+mod containers;
+mod disks;
+mod driver;
+mod files;
+mod mounts;
+mod payload;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use mountright_model::{Containers, CsiVolume, DiskId, Effect, ErrorKind, Outcome, Path, PodUid};
+
+use self::containers::Sandbox;
+pub(crate) use self::disks::Surface;
+pub(crate) use self::driver::{Call, Verb};
+pub(crate) use self::files::{Bytes, Fs, Keeper, Location, Node};
+pub(crate) use self::mounts::{Health, Mount};
+pub(crate) use self::payload::Objects;
+use crate::action::Crash;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Host {
+    nodes: BTreeMap<Location, Node>,
+    /// Files whose removal is not durable yet.
+    unsynced_removals: BTreeMap<Location, Node>,
+    /// Each mount point's stack, the topmost last.
+    mounts: BTreeMap<Path, Vec<Mount>>,
+    pub(crate) disks: BTreeMap<DiskId, Surface>,
+    /// What the driver has staged or published, by mount point. It remembers across a reboot.
+    pub(crate) driver_holds: BTreeMap<Path, CsiVolume>,
+    /// Calls that were given up on, and may still land.
+    pub(crate) late_calls: BTreeSet<Call>,
+    /// The pods whose containers run.
+    pub(crate) containers: BTreeMap<PodUid, Sandbox>,
+    pub(crate) traits: Traits,
+    /// What only the judge knows.
+    pub(crate) history: History,
+}
+
+/// How this host is built, and what ails it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Traits {
+    /// Without power cuts, nothing can tell what is synced, so the host does not keep track.
+    pub(crate) can_lose_power: bool,
+    pub(crate) has_runtime: bool,
+    pub(crate) is_full: bool,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct History {
+    /// The first thing that an effect destroyed or did out of order.
+    pub(crate) harm: Option<Harm>,
+    /// The folders whose record a fault has emptied.
+    pub(crate) damaged: BTreeSet<Path>,
+    pub(crate) has_quarantined: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Harm {
+    Deleted(Path),
+    Formatted(Path),
+    OutOfOrder(&'static str),
+}
+
+/// How much of a piece of bulk work gets done.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Extent {
+    Whole,
+    /// Its first part. Repeated, this reaches every point along the way.
+    Part,
+}
+
+type Answer = Result<Outcome, ErrorKind>;
+
+impl Host {
+    /// Performs an effect that concerns the node. `objects` is asked only about payloads.
+    pub(crate) fn perform(
+        &mut self,
+        effect: &Effect,
+        extent: Extent,
+        objects: Objects<'_>,
+    ) -> Outcome {
+        let done = |()| Outcome::Done;
+        let answer = match effect {
+            Effect::Stat(path) => Ok(self.kind(path).map_or(Outcome::Absent, Outcome::Kind)),
+            Effect::ListDir(path) => self.list(path),
+            Effect::ReadLink(path) => Ok(self.read_link(path)),
+            Effect::ReadRecord(path, kind) => Ok(self.read_record(path, *kind)),
+            Effect::MakeDirs(path, mode) => self.make_dirs(path, *mode, extent).map(done),
+            Effect::MakeFile(path, mode) => self.make_file(path, *mode).map(done),
+            Effect::WriteRecord(path, record) => self.write_record(path, record, extent).map(done),
+            Effect::Sync(path) => self.sync(path).map(done),
+            Effect::Symlink(path, target) => {
+                self.create(path, Node::Link(target.clone())).map(done)
+            }
+            Effect::Rename { from, to } => self.rename(from, to).map(done),
+            Effect::RemoveFile(path) => self.remove_file(path).map(done),
+            Effect::RemoveDir(path) => self.remove_dir(path).map(done),
+            Effect::RemoveTree(path, removal, at_mount) => {
+                self.remove_tree(path, *removal, *at_mount, extent)
+            }
+            Effect::Quarantine(path) => self.quarantine(path).map(done),
+            Effect::MakeVersionDir(parent) => self.make_version_dir(parent),
+            Effect::WritePayload(dir, payload) => self.write_payload(dir, payload, objects, extent),
+            Effect::ComparePayload(dir, payload) => self.compare_payload(dir, payload, objects),
+            Effect::InspectMount(mount) => Ok(Outcome::Mount(self.inspect(mount))),
+            Effect::ListMounts(path) => {
+                Ok(Outcome::Paths(self.mounts_under(path).cloned().collect()))
+            }
+            Effect::MountMemory(target, options) => self.mount_memory(target, options).map(done),
+            Effect::Bind { source, target } => self.bind(source, target).map(done),
+            Effect::MountDisk { disk, filesystem, target, options } => {
+                self.mount_disk(disk, filesystem, target, options).map(done)
+            }
+            Effect::Remount(mount) => self.remount(mount).map(done),
+            Effect::Unmount(path) => self.unmount(path).map(done),
+            Effect::ProbeDisk(device) => {
+                self.probe(device).map(|(id, found)| Outcome::Disk(id, found))
+            }
+            Effect::FormatDisk { disk, expected, filesystem } => {
+                self.format(disk, expected, filesystem, extent).map(done)
+            }
+            Effect::CheckFilesystem(disk) => self.verify(disk).map(|_| Outcome::Exit(0)),
+            Effect::CsiStage(..)
+            | Effect::CsiPublish(..)
+            | Effect::CsiUnpublish(_)
+            | Effect::CsiUnstage(_) => {
+                self.call_driver(&Call::of(effect).expect("a CSI call")).map(done)
+            }
+            Effect::AskRuntime(pod) => Ok(Outcome::Containers(self.runtime_word(pod))),
+            Effect::ReadNode | Effect::ReadNodeForUpdate | Effect::WriteInUse(_) | _ => {
+                unreachable!("the host cannot {effect}")
+            }
+        };
+        answer.unwrap_or_else(Outcome::from)
+    }
+
+    fn runtime_word(&self, pod: &PodUid) -> Containers {
+        match (self.traits.has_runtime, self.containers.contains_key(pod)) {
+            (false, _) => Containers::NoRuntime,
+            (true, true) => Containers::Running,
+            (true, false) => Containers::Stopped,
+        }
+    }
+
+    /// What a crash does to the node. The manager's own state is not here.
+    pub(crate) fn suffer(&mut self, crash: Crash) {
+        if crash == Crash::Restart {
+            return self.age_dead_mounts();
+        }
+        self.mounts.clear();
+        self.containers.clear();
+        self.late_calls.clear();
+        self.settle_files(crash);
+    }
+
+    fn note(&mut self, harm: Harm) {
+        self.history.harm.get_or_insert(harm);
+    }
+}

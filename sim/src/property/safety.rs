@@ -1,0 +1,287 @@
+//! The properties that must hold in every state.
+
+use mountright_engine::{Belief, Subject, TaskKind};
+use mountright_model::{
+    Access, FileKind, Outcome, Path, Payload, Plugin, Record, RecordKind, RelativePath,
+    StageFolder, layout,
+};
+
+use super::{Breach, Property};
+use crate::agent::{Claims, Running};
+use crate::cluster::{Cluster, Edition};
+use crate::host::{Fs, Harm, Health, Host, Location, Node};
+use crate::setting::{Form, MOUNT_OPTION, PodId, Setting, SubjectInfo, VolumeId};
+use crate::words::Words;
+use crate::world::{Kind, Start, Trait};
+
+/// The ground truth, and what the engine claims of it.
+#[derive(Clone, Copy)]
+pub(crate) struct Facts<'a> {
+    pub(crate) setting: &'a Setting,
+    pub(crate) claims: &'a Claims,
+    pub(crate) host: &'a Host,
+    pub(crate) cluster: &'a Cluster,
+}
+
+impl<'a> Facts<'a> {
+    pub(crate) fn breaches(self) -> Vec<Breach> {
+        let verdicts = [
+            (Property::NoTeardownUnderContainers, self.torn_from_containers()),
+            (Property::InUseWhileMounted, self.mounted_unprotected()),
+            (
+                Property::ReadyMeansRightStore,
+                self.ready_forms().find_map(|it| self.wrong_store(it)),
+            ),
+            (Property::ContentIsWhole, self.ready_forms().find_map(|it| self.broken_content(it))),
+            (Property::EffectsRediscoverable, self.unrecorded()),
+            (Property::BeliefIsSound, self.unsound_belief()),
+        ];
+        let found = verdicts.into_iter().filter_map(|(property, why)| Some((property, why?)));
+        self.harm().into_iter().chain(found).collect()
+    }
+
+    fn words(self) -> Words<'a> {
+        Words(self.setting)
+    }
+
+    fn harm(self) -> Option<Breach> {
+        Some(match self.host.history.harm.as_ref()? {
+            Harm::Deleted(path) => {
+                (Property::DataSurvives, format!("the engine deleted data at {path}"))
+            }
+            Harm::Formatted(device) => {
+                (Property::NoFormatOverData, format!("{device} held data, and was formatted"))
+            }
+            Harm::OutOfOrder(what) => (Property::OperationsInOrder, (*what).into()),
+        })
+    }
+
+    fn torn_from_containers(self) -> Option<String> {
+        self.setting.pods.iter().find_map(|pod| {
+            let sandbox = self.host.containers.get(&pod.uid)?;
+            let is_gone = |(path, root): &&(Path, Location)| {
+                self.host.resolve(path) != *root || !self.host.is_dir(path)
+            };
+            let lost_mount = sandbox.held.iter().find(is_gone).map(|(path, _)| path.clone());
+            let contents = pod
+                .uses
+                .iter()
+                .map(|used| used.form(&sandbox.changed))
+                .filter(|form| form.kind.has_content());
+            let mut dirs = contents.map(|form| layout::slot_dir(&form.slot));
+            let lost =
+                lost_mount.or_else(|| dirs.find(|dir| self.current_version(dir).is_none()))?;
+            Some(format!(
+                "the containers of pod {} still run, and what they had at {lost} is gone",
+                pod.uid
+            ))
+        })
+    }
+
+    fn mounted_unprotected(self) -> Option<String> {
+        self.setting.forms().filter(|(_, form)| form.kind == Kind::CsiAttached).find_map(|(id, form)| {
+            let volume = form.csi_volume().filter(|it| self.host.is_mounted(&Fs::Remote(it.handle.clone())))?;
+            let (name, unique) = (&self.setting.volumes[id].name, volume.unique_name());
+            if !self.cluster.is_attached(&unique) {
+                Some(format!("{name} is mounted on this node, and is detached or being detached"))
+            } else if !self.cluster.in_use.contains(&unique) {
+                Some(format!("{name} is mounted on this node but is not in volumesInUse, so the controller is free to detach it"))
+            } else {
+                None
+            }
+        })
+    }
+
+    /// The volumes called ready, each as the engine was asked for it.
+    fn ready_forms(self) -> impl Iterator<Item = (PodId, VolumeId, &'a Form)> {
+        self.setting.uses().filter_map(move |(pod, used)| {
+            let changed = self.claims.ready_volumes.get(&(pod, used.volume))?;
+            Some((pod, used.volume, used.form(changed)))
+        })
+    }
+
+    fn wrong_store(self, (pod, volume, form): (PodId, VolumeId, &Form)) -> Option<String> {
+        let fault = self.store_fault(volume, form)?;
+        let (name, pod) = (&self.setting.volumes[volume].name, &self.setting.pods[pod].uid);
+        Some(format!("{name} is called ready for pod {pod}, but {fault}"))
+    }
+
+    fn store_fault(self, volume: VolumeId, form: &Form) -> Option<&'static str> {
+        let (host, info) = (self.host, &self.setting.volumes[volume]);
+        let path = layout::slot_mount(&form.slot);
+        let store = match form.kind {
+            Kind::HostPath => {
+                let wanted =
+                    if info.has(Trait::File) { FileKind::File } else { FileKind::Directory };
+                return (host.kind(form.host_path()?) != Some(wanted))
+                    .then_some("its host path is not there");
+            }
+            Kind::EmptyDir | Kind::ConfigMap => {
+                let is_plain = host.is_dir(&path) && host.mount_at(&path).is_none();
+                return (!is_plain).then_some("it is not a plain directory");
+            }
+            Kind::Memory | Kind::Secret => Location::top(Fs::Memory(path.clone())),
+            Kind::LocalDirectory => host.resolve(form.host_path()?),
+            Kind::LocalDisk => Location::top(Fs::Disk(host.disk_at(form.host_path()?)?.clone())),
+            Kind::Csi | Kind::CsiAttached | Kind::CsiInline => {
+                Location::top(Fs::Remote(form.csi_volume()?.handle.clone()))
+            }
+        };
+        let Some(mount) = host.mount_at(&path) else { return Some("nothing is mounted there") };
+        let is_memory = matches!(store.fs, Fs::Memory(_));
+        let read_only = form.spec.access == Access::ReadOnly && !is_memory;
+        if mount.root != store {
+            Some("another store is mounted there")
+        } else if mount.health == Health::Dead {
+            Some("its mount was dead before the engine started")
+        } else if mount.options.contains("ro") != read_only {
+            Some(if read_only {
+                "it is writable, and was asked for read-only"
+            } else {
+                "it is read-only"
+            })
+        } else if info.has(Trait::MountOptions)
+            && form.kind.is_shared()
+            && !mount.options.contains(MOUNT_OPTION)
+        {
+            Some("it lacks its mount options")
+        } else {
+            form.memory_size()
+                .filter(|size| !mount.options.contains(&format!("size={size}")))
+                .map(|_| "its size is wrong")
+        }
+    }
+
+    /// The directory that `..data` names.
+    pub(super) fn current_version(self, dir: &Path) -> Option<Path> {
+        let Node::Link(target) = self.host.node(&dir.join(layout::DATA_LINK))? else { return None };
+        Some(dir.join(target)).filter(|version| self.host.is_dir(version))
+    }
+
+    /// Whether `version` holds exactly what `payload` makes of an object's edition, or its absence.
+    pub(super) fn holds(self, version: &Path, payload: &Payload, edition: Option<Edition>) -> bool {
+        let object = |_: &_| Ok(edition.map(Edition::data));
+        self.host.compare_payload(version, payload, &object) == Ok(Outcome::Same)
+    }
+
+    fn broken_content(self, (pod, volume, form): (PodId, VolumeId, &Form)) -> Option<String> {
+        let (payload, dir) = (form.payload()?, layout::slot_dir(&form.slot));
+        let editions = [Some(Edition::First), Some(Edition::Second), None];
+        let is_whole =
+            |version: &Path| editions.into_iter().any(|it| self.holds(version, payload, it));
+        let fault = match self.current_version(&dir).filter(is_whole) {
+            None => "..data does not name a complete version".to_owned(),
+            Some(version) => {
+                let link = |name| Node::Link(RelativePath::within(layout::DATA_LINK, name));
+                let entries = self.host.entries(&version);
+                let hidden = entries
+                    .iter()
+                    .find(|it| self.host.node(&dir.join(&it.name)) != Some(&link(&it.name)))?;
+                format!("no link leads to {}", hidden.name)
+            }
+        };
+        let (name, pod) = (&self.setting.volumes[volume].name, &self.setting.pods[pod].uid);
+        Some(format!("{name} is called ready for pod {pod}, but {fault}"))
+    }
+
+    fn unrecorded(self) -> Option<String> {
+        let host = self.host;
+        let untold = host.driver_holds.iter().find_map(|(target, volume)| {
+            let dir = target.parent().filter(|dir| !host.history.damaged.contains(dir))?;
+            let read = |kind| host.read_record(&dir.join(layout::CSI_RECORD), kind);
+            let is_told = read(RecordKind::Stage) == Outcome::Record(Record::Stage(volume.clone()))
+                || matches!(read(RecordKind::Publish), Outcome::Record(Record::Publish(it)) if it.volume == *volume);
+            (!is_told).then(|| format!("the driver has to undo {}, and no record on disk says so", self.words().path(target)))
+        });
+        // With no runtime to ask, only a pod's record allows its folder to be removed.
+        let mut ours = self
+            .setting
+            .pods
+            .iter()
+            .filter(|pod| matches!(pod.start, Start::Absent | Start::Running));
+        let unowned = ours.find(|pod| {
+            let dir = layout::pod_dir(&pod.uid);
+            let record = || host.read_record(&dir.join(layout::POD_RECORD), RecordKind::Pod);
+            !host.traits.has_runtime
+                && host.is_dir(&dir.join(layout::VOLUMES))
+                && !matches!(record(), Outcome::Record(_))
+        });
+        untold.or_else(|| {
+            unowned.map(|pod| format!("no record says which source may retire pod {}", pod.uid))
+        })
+    }
+
+    /// Whether the node shows anything of a pod or a volume.
+    pub(crate) fn has_trace(self, info: &SubjectInfo) -> bool {
+        info.dir().is_some_and(|dir| {
+            self.host.node(&dir).is_some()
+                || self.host.driver_holds.keys().any(|target| target.starts_with(&dir))
+        })
+    }
+
+    /// Whether a pod's folder or a volume is in place, as far as its kind leaves any trace.
+    fn is_in_place(self, info: &SubjectInfo) -> bool {
+        let is_mounted =
+            || info.mount_point().is_some_and(|path| self.host.mount_at(&path).is_some());
+        let may_be = |kind| {
+            info.volume
+                .is_some_and(|id| self.setting.forms_of(id).iter().any(|form| form.kind == kind))
+        };
+        match &info.subject {
+            Subject::Stage(StageFolder::Local(_)) => is_mounted() || may_be(Kind::LocalDirectory),
+            Subject::Slot(slot) if slot.plugin == Plugin::HostPath => true,
+            Subject::Slot(slot) if matches!(slot.plugin, Plugin::EmptyDir | Plugin::ConfigMap) => {
+                self.has_trace(info)
+            }
+            Subject::Stage(_) | Subject::Slot(_) => is_mounted(),
+            Subject::Pod(_) | Subject::PodList | Subject::StageList | Subject::InUse | _ => {
+                self.has_trace(info)
+            }
+        }
+    }
+
+    fn unsound_belief(self) -> Option<String> {
+        let mut beliefs = self.setting.subjects.iter().zip(&self.claims.beliefs).enumerate();
+        beliefs.find_map(|(id, (info, belief))| {
+            let subject = || self.words().subject(id);
+            if *belief == Belief::Absent && self.has_trace(info) {
+                Some(format!(
+                    "{} exists, and the engine, having scanned, knows nothing of it",
+                    subject()
+                ))
+            } else if *belief == Belief::Certain && !self.is_in_place(info) {
+                Some(format!("the engine is certain of {}, which is not there", subject()))
+            } else {
+                None
+            }
+        })
+    }
+}
+
+/// Two running operations that must not run together.
+pub(crate) fn overlap(setting: &Setting, running: &[&Running]) -> Option<Breach> {
+    let conflict = |a: &Running, b: &Running| {
+        let (on_a, on_b) = (&setting.subjects[a.subject], &setting.subjects[b.subject]);
+        let kinds = [a.operation.kind(), b.operation.kind()];
+        let same_pod = on_a.pod.is_some() && on_a.pod == on_b.pod;
+        let same_shared_volume = on_a.volume == on_b.volume
+            && on_a
+                .volume
+                .is_some_and(|id| matches!(setting.forms_of(id), [form] if form.kind.is_shared()));
+        a.subject == b.subject
+            || (same_pod && kinds.contains(&TaskKind::Sweep))
+            || (same_shared_volume
+                && kinds != [TaskKind::TearDown; 2]
+                && !kinds.contains(&TaskKind::ScanStage))
+    };
+    let mut pairs = running
+        .iter()
+        .enumerate()
+        .flat_map(|(at, a)| running[at + 1..].iter().map(move |b| (*a, *b)));
+    let (a, b) = pairs.find(|(a, b)| conflict(a, b))?;
+    let [a, b] = [a, b].map(|running| Words(setting).work(running.work()));
+    Some((
+        Property::OperationsInOrder,
+        format!("the engine tries to {a} and to {b} at the same time"),
+    ))
+}

@@ -1,0 +1,278 @@
+//! Plays a scenario's steps.
+//!
+//! Before each step, the engine and the other well-behaved actors run for the fewest moves that
+//! make the step possible. So a file names only what matters, and outlives changes to the engine.
+
+use std::collections::HashSet;
+use std::ops::ControlFlow;
+
+use super::{Scenario, guards_without};
+use crate::condition::Condition;
+use crate::property::{Breach, breaches, unmet_goals};
+use crate::search::{Edge, Packed, Scope, Space, Trace, Tree, search};
+use crate::setting::{Freedom, Setting};
+use crate::start::initial_state;
+use crate::story::{Scene, Story};
+use crate::words::Words;
+use crate::{Error, Property};
+
+pub(super) const SETTLE: &str = "settle";
+pub(super) const RUN_UNTIL: &str = "run until ";
+const EXPECT: &str = "expect ";
+
+/// How many states one step may look through.
+const MOST_STATES: usize = 2_000_000;
+
+/// What becomes of a step that cannot happen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Strictness {
+    /// It is an error.
+    Exact,
+    /// It is passed over, since the engine is not the one that the steps were written for.
+    Lenient,
+}
+
+/// What a scenario showed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Replay {
+    /// The run as a numbered story, and how it ended.
+    pub transcript: String,
+    /// How many steps of the world it took.
+    pub steps: usize,
+    /// The properties that it broke, the gravest first.
+    pub broken: Vec<Property>,
+    /// The `expect` steps that did not hold.
+    pub unmet_expectations: Vec<String>,
+}
+
+impl Replay {
+    /// Whether every property and every expectation held.
+    pub fn passed(&self) -> bool {
+        self.broken.is_empty() && self.unmet_expectations.is_empty()
+    }
+}
+
+/// A run under way.
+pub(super) struct Run {
+    start: Packed,
+    pub(super) path: Vec<Edge>,
+    /// What to say once the path has this many steps.
+    remarks: Vec<(usize, String)>,
+    unmet_expectations: Vec<String>,
+    /// A goal that is missed for good at the end of the path, and the cycle that goes on there.
+    pub(super) missed: Option<(Property, Vec<Edge>)>,
+}
+
+pub(super) fn setting_of(scenario: &Scenario) -> Setting {
+    let guards = guards_without(&scenario.without);
+    Setting::new(scenario.world.0.clone(), guards, Freedom::Scripted).expect("every world is valid")
+}
+
+pub(super) fn replay(scenario: &Scenario) -> Result<Replay, Error> {
+    let setting = setting_of(scenario);
+    let mut space = Space::new(&setting);
+    let start = space.pack(&initial_state(&setting));
+    let run = Run::play(&mut space, start, &scenario.steps, scenario.strictness);
+    Ok(run.map_err(|cause| Error::new(&scenario.origin, cause))?.retell(&space, scenario.breaks))
+}
+
+impl Run {
+    pub(super) fn play(
+        space: &mut Space<'_>,
+        start: Packed,
+        steps: &[String],
+        strictness: Strictness,
+    ) -> Result<Self, String> {
+        let (path, remarks, unmet_expectations) = Default::default();
+        let mut run = Self { start, path, remarks, unmet_expectations, missed: None };
+        for (at, step) in steps.iter().enumerate() {
+            let named = |cause| format!("step {} (`{step}`) {cause}", at + 1);
+            let step = step.split_whitespace().collect::<Vec<_>>().join(" ");
+            if run.missed.is_some()
+                || run.take(space, &step).map_err(|cause| named(format!("fails: {cause}")))?
+            {
+                continue;
+            }
+            match strictness {
+                Strictness::Exact => {
+                    return Err(named(format!("cannot happen. {}", run.options(space))));
+                }
+                Strictness::Lenient => {
+                    run.remark(format!("`{step}` cannot happen with these guards."))
+                }
+            }
+        }
+        Ok(run)
+    }
+
+    pub(super) fn end(&self) -> Packed {
+        self.path.last().map_or(self.start, |edge| edge.target)
+    }
+
+    fn remark(&mut self, text: String) {
+        self.remarks.push((self.path.len(), text));
+    }
+
+    /// Takes one step, and returns whether it could happen.
+    fn take(&mut self, space: &mut Space<'_>, step: &str) -> Result<bool, String> {
+        let setting = space.setting;
+        if step == SETTLE {
+            self.settle(space)?;
+        } else if let Some(text) = step.strip_prefix(EXPECT) {
+            let holds = Condition::parse(setting, text)?.holds(space.facts(self.end()));
+            self.remark(format!(
+                "{}: {text}.",
+                if holds { "As expected" } else { "NOT AS EXPECTED" }
+            ));
+            self.unmet_expectations.extend((!holds).then(|| text.to_owned()));
+        } else if let Some(text) = step.strip_prefix(RUN_UNTIL) {
+            let condition = Condition::parse(setting, text)?;
+            let arrives = |space: &Space<'_>, edge: &Edge| {
+                edge.actor.is_some() && condition.holds(space.facts(edge.target))
+            };
+            return Ok(condition.holds(space.facts(self.end())) || self.advance(space, arrives));
+        } else {
+            let mut is_named = foldhash::HashMap::default();
+            let is_step = |space: &Space<'_>, edge: &Edge| {
+                *is_named
+                    .entry(edge.action)
+                    .or_insert_with(|| Words(setting).step(space.action(edge.action)) == step)
+            };
+            return Ok(self.advance(space, is_step));
+        }
+        Ok(true)
+    }
+
+    /// Takes the fewest undisturbed steps that end with one for which `is_last` holds.
+    fn advance(
+        &mut self,
+        space: &mut Space<'_>,
+        mut is_last: impl FnMut(&Space<'_>, &Edge) -> bool,
+    ) -> bool {
+        let (mut tree, mut edges, mut node) = (Tree::new(self.end()), Vec::new(), 0);
+        while let Some(state) = tree.get(node).filter(|_| (node as usize) < MOST_STATES) {
+            space.successors(state, &mut edges);
+            if let Some(&last) = edges.iter().find(|edge| is_last(space, edge)) {
+                self.path.extend(tree.path_to(space, Scope::Undisturbed, node));
+                self.path.push(last);
+                return true;
+            }
+            for edge in edges.iter().filter(|edge| Scope::Undisturbed.follows(edge)) {
+                tree.add(edge.target, node);
+            }
+            node += 1;
+        }
+        false
+    }
+
+    /// Checks every undisturbed schedule from here. If one breaks a property, it is the one told.
+    fn settle(&mut self, space: &mut Space<'_>) -> Result<(), String> {
+        let limit = |states| {
+            if states < MOST_STATES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        };
+        let findings = search(space, self.end(), Scope::Undisturbed, limit);
+        if let Some(Trace { property, stem, cycle }) = findings.traces.into_iter().next() {
+            self.path.extend(stem);
+            self.missed = property.is_liveness().then_some((property, cycle));
+            return Ok(());
+        }
+        if findings.cut_short.is_some() {
+            return Err(format!("settling takes more than {MOST_STATES} states"));
+        }
+        // Prefers a step to somewhere new, so that a blocked retry cannot starve the others.
+        let (mut seen, mut edges) = (HashSet::from([self.end()]), Vec::new());
+        loop {
+            space.successors(self.end(), &mut edges);
+            match edges.iter().find(|edge| edge.actor.is_some() && !seen.contains(&edge.target)) {
+                Some(&edge) => {
+                    seen.insert(edge.target);
+                    self.path.push(edge);
+                }
+                None => break,
+            }
+        }
+        self.remark("The node has settled, as it does on every fair schedule from there.".into());
+        Ok(())
+    }
+
+    fn options(&self, space: &mut Space<'_>) -> String {
+        let mut edges = Vec::new();
+        space.successors(self.end(), &mut edges);
+        let steps = edges.iter().map(|edge| Words(space.setting).step(space.action(edge.action)));
+        format!("What can happen at that point:\n  {}", steps.collect::<Vec<_>>().join("\n  "))
+    }
+
+    fn scenes(space: &Space<'_>, mut at: Packed, edges: &[Edge]) -> Vec<Scene> {
+        let scene = |edge: &Edge| Scene {
+            before: space.unpack(std::mem::replace(&mut at, edge.target)),
+            action: space.action(edge.action).clone(),
+            after: space.unpack(edge.target),
+        };
+        edges.iter().map(scene).collect()
+    }
+
+    /// The first breach of each property, with the length of the path that leads to it.
+    fn breaches(&self, space: &Space<'_>) -> Vec<(usize, Breach)> {
+        let mut found = Vec::<(usize, Breach)>::new();
+        let states = [self.start].into_iter().chain(self.path.iter().map(|edge| edge.target));
+        for (length, state) in states.enumerate() {
+            for breach in breaches(space.setting, &space.unpack(state)) {
+                if found.iter().all(|(_, (known, _))| *known != breach.0) {
+                    found.push((length, breach));
+                }
+            }
+        }
+        if let Some((property, _)) = &self.missed {
+            let mut goals = unmet_goals(space.setting, &space.unpack(self.end())).into_iter();
+            found.extend(
+                goals
+                    .find(|(missed, _)| missed == property)
+                    .map(|breach| (self.path.len(), breach)),
+            );
+        }
+        found
+    }
+
+    /// Tells the run up to the breach of `featured`, or else of the gravest property, or to its end.
+    pub(super) fn retell(&self, space: &Space<'_>, featured: Option<Property>) -> Replay {
+        let mut found = self.breaches(space);
+        found.sort_by_key(|(length, (it, _))| {
+            (Some(*it) != featured, *it == Property::BeliefIsSound, *length)
+        });
+        let length = found.first().map_or(self.path.len(), |(length, _)| *length);
+        let scenes = Self::scenes(space, self.start, &self.path[..length]);
+        let end =
+            scenes.last().map_or_else(|| space.unpack(self.start), |scene| scene.after.clone());
+
+        let mut story = Story::new(space.setting, &space.unpack(self.start));
+        let mut told = 0;
+        for (at, remark) in self.remarks.iter().filter(|(at, _)| *at <= length) {
+            story.tell(&scenes[std::mem::replace(&mut told, *at)..*at]);
+            story.remark(format_args!("      {remark}"));
+        }
+        story.tell(&scenes[told..]);
+        match (found.first(), &self.missed) {
+            (Some((_, breach)), Some((_, cycle))) if breach.0.is_liveness() => {
+                story.remark(if cycle.is_empty() {
+                    "Nothing more happens."
+                } else {
+                    "Then, over and over:"
+                });
+                story.tell(&Self::scenes(space, self.end(), cycle));
+                story.condemn(breach, &end);
+            }
+            (Some((_, breach)), _) => story.condemn(breach, &end),
+            (None, _) => {
+                story.remark("\nNo property is broken.\n");
+                story.describe(&end);
+            }
+        }
+        Replay {
+            transcript: story.into_text(),
+            steps: length,
+            broken: found.into_iter().map(|(_, (property, _))| property).collect(),
+            unmet_expectations: self.unmet_expectations.clone(),
+        }
+    }
+}

@@ -1,0 +1,263 @@
+//! Exhaustive breadth-first search, for safety and for liveness.
+//!
+//! It visits states in one fixed order, so a counterexample is a shortest one, and the same on
+//! every run.
+
+mod fairness;
+mod space;
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+
+use mountright_model::EffectKind;
+
+use self::fairness::{Graph, Node};
+use self::space::Interner;
+pub(crate) use self::space::{ActionId, Edge, Packed, Space};
+use crate::action::{Action, Cost};
+use crate::property::{Properties, Property, unmet_goals};
+
+/// How many states are expanded between two calls of the supervisor.
+const STRIDE: u32 = 4096;
+
+/// Which steps a search follows.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Scope {
+    Everything,
+    /// Only those that are bound to happen: no user, no crash, no fault.
+    Undisturbed,
+}
+
+/// A way to break a property.
+pub(crate) struct Trace {
+    pub(crate) property: Property,
+    /// From the start to the state that breaks it.
+    pub(crate) stem: Vec<Edge>,
+    /// For liveness, the fair cycle through that state. It is empty at a dead end.
+    pub(crate) cycle: Vec<Edge>,
+}
+
+pub(crate) struct Findings<Reason> {
+    pub(crate) states: usize,
+    pub(crate) transitions: u64,
+    /// The violation that ended the search, and then any unsound belief that came before it.
+    pub(crate) traces: Vec<Trace>,
+    /// Why the search stopped with states unvisited and no harm found, if it did.
+    pub(crate) cut_short: Option<Reason>,
+    /// Whether each of the world's situations was reached.
+    pub(crate) reached: Vec<bool>,
+    /// The effects that were performed with a crash still to come.
+    pub(crate) crashed_after: BTreeSet<EffectKind>,
+    pub(crate) census: [(&'static str, usize); 4],
+}
+
+/// The states seen so far, in the order of their distance from the first.
+pub(crate) struct Tree {
+    states: Interner<Packed>,
+    parents: Vec<Node>,
+}
+
+impl Tree {
+    pub(crate) fn new(start: Packed) -> Self {
+        let mut tree = Self { states: Interner::default(), parents: Vec::new() };
+        tree.add(start, 0);
+        tree
+    }
+
+    pub(crate) fn add(&mut self, state: Packed, parent: Node) -> (Node, bool) {
+        let (node, is_new) = self.states.insert(state);
+        if is_new {
+            self.parents.push(parent);
+        }
+        (node, is_new)
+    }
+
+    pub(crate) fn get(&self, node: Node) -> Option<Packed> {
+        ((node as usize) < self.states.len()).then(|| *self.states.get(node))
+    }
+
+    /// The steps that first led to `node`. They are found again, since storing them costs memory.
+    pub(crate) fn path_to(&self, space: &mut Space<'_>, scope: Scope, node: Node) -> Vec<Edge> {
+        let up = |node: &Node| (*node != 0).then(|| self.parents[*node as usize]);
+        let mut nodes: Vec<Node> = std::iter::successors(Some(node), up).collect();
+        nodes.reverse();
+        nodes
+            .windows(2)
+            .map(|pair| self.edge(space, pair[0], pair[1], |edge| scope.follows(edge)))
+            .collect()
+    }
+
+    fn edge(
+        &self,
+        space: &mut Space<'_>,
+        from: Node,
+        to: Node,
+        suits: impl Fn(&Edge) -> bool,
+    ) -> Edge {
+        let mut edges = Vec::new();
+        space.successors(*self.states.get(from), &mut edges);
+        let found =
+            edges.into_iter().find(|edge| edge.target == *self.states.get(to) && suits(edge));
+        found.expect("transitions are pure")
+    }
+}
+
+impl Scope {
+    pub(crate) fn follows(self, edge: &Edge) -> bool {
+        self == Self::Everything || edge.actor.is_some()
+    }
+}
+
+struct Search<'s, 'a> {
+    space: &'s mut Space<'a>,
+    scope: Scope,
+    tree: Tree,
+    graph: Graph,
+    transitions: u64,
+    /// The first state to break each property, in the order found.
+    broken: Vec<(Property, Node)>,
+    /// The situations reached at all, and those reached with a crash still to come.
+    situations: (u8, u8),
+    /// By action: itself, if it was taken with a crash still to come.
+    before_crash: Vec<Option<ActionId>>,
+}
+
+/// Searches all that can follow `start`. `supervise` is told now and then how many states there
+/// are, and may stop the search.
+pub(crate) fn search<Reason>(
+    space: &mut Space<'_>,
+    start: Packed,
+    scope: Scope,
+    mut supervise: impl FnMut(usize) -> ControlFlow<Reason>,
+) -> Findings<Reason> {
+    let (graph, broken, before_crash) = Default::default();
+    let tree = Tree::new(start);
+    let mut search = Search {
+        space,
+        scope,
+        tree,
+        graph,
+        transitions: 0,
+        broken,
+        situations: (0, 0),
+        before_crash,
+    };
+    search.judge(start, 0);
+    let (mut edges, mut node, mut cut_short) = (Vec::new(), 0, None);
+    while !search.has_found_harm()
+        && cut_short.is_none()
+        && let Some(state) = search.tree.get(node)
+    {
+        search.expand(state, node, &mut edges);
+        node += 1;
+        // Small searches are supervised at every state, so that small limits hold too.
+        if (node < STRIDE || node % STRIDE == 0) && search.tree.get(node).is_some() {
+            cut_short = supervise(search.tree.states.len()).break_value();
+        }
+    }
+    search.conclude(cut_short)
+}
+
+impl Search<'_, '_> {
+    /// An unsound belief does not end the search, which goes on to show the harm that it leads to.
+    fn has_found_harm(&self) -> bool {
+        self.broken.iter().any(|(property, _)| *property != Property::BeliefIsSound)
+    }
+
+    fn expand(&mut self, state: Packed, node: Node, edges: &mut Vec<Edge>) {
+        self.space.successors(state, edges);
+        let may_crash = state.budget.covers(Cost::Crash);
+        let scope = self.scope;
+        for edge in edges.iter().filter(|edge| scope.follows(edge)) {
+            self.transitions += 1;
+            let (target, is_new) = self.tree.add(edge.target, node);
+            if is_new {
+                self.judge(edge.target, target);
+            }
+            let Some(actor) = edge.actor else { continue };
+            self.graph.push_edge(actor, target);
+            if may_crash {
+                if self.before_crash.len() <= edge.action.index() {
+                    self.before_crash.resize(edge.action.index() + 1, None);
+                }
+                self.before_crash[edge.action.index()] = Some(edge.action);
+            }
+        }
+        self.graph.end_node();
+    }
+
+    fn judge(&mut self, state: Packed, node: Node) {
+        let verdict = self.space.verdict(state);
+        self.situations.0 |= verdict.situations;
+        if state.budget.covers(Cost::Crash) {
+            self.situations.1 |= verdict.situations;
+        }
+        if verdict.broken.is_empty() || self.has_found_harm() {
+            return;
+        }
+        for property in verdict.broken.iter() {
+            if self.broken.iter().all(|(known, _)| *known != property) {
+                self.broken.push((property, node));
+            }
+        }
+    }
+
+    /// The nearest state that misses a goal and that a fair run can come back to for ever.
+    fn missed_goal(&mut self) -> Option<Trace> {
+        let mut nearest: Option<(Node, Property, Vec<Node>)> = None;
+        self.graph.for_each_resting_place(|nodes| {
+            let mut nearer = nodes
+                .iter()
+                .take_while(|node| nearest.as_ref().is_none_or(|(best, ..)| *node < best));
+            let missed = nearer.find_map(|&node| {
+                let state = self.space.unpack(*self.tree.states.get(node));
+                Some((node, Properties::of(unmet_goals(self.space.setting, &state)).iter().next()?))
+            });
+            if let Some((node, property)) = missed {
+                nearest = Some((node, property, nodes.to_vec()));
+            }
+        });
+        let (node, property, nodes) = nearest?;
+        let mut at = node;
+        let cycle = self.graph.fair_cycle(&nodes, node).into_iter().map(|(actor, to)| {
+            self.tree.edge(self.space, std::mem::replace(&mut at, to), to, |edge| {
+                edge.actor == Some(actor)
+            })
+        });
+        let cycle = cycle.collect();
+        Some(Trace { property, stem: self.tree.path_to(self.space, self.scope, node), cycle })
+    }
+
+    fn conclude<Reason>(mut self, cut_short: Option<Reason>) -> Findings<Reason> {
+        let cut_short = cut_short.filter(|_| !self.has_found_harm());
+        let is_complete = !self.has_found_harm() && cut_short.is_none();
+        let mut traces = Vec::from_iter(is_complete.then(|| self.missed_goal()).flatten());
+        self.broken.sort_by_key(|(property, _)| *property);
+        for &(property, node) in &self.broken {
+            traces.push(Trace {
+                property,
+                stem: self.tree.path_to(self.space, self.scope, node),
+                cycle: Vec::new(),
+            });
+        }
+
+        let situations = self.space.setting.situations.iter().enumerate();
+        let reached = situations.map(|(at, situation)| {
+            (if situation.needs_crash { self.situations.1 } else { self.situations.0 }) & 1 << at
+                != 0
+        });
+        let actions = self.before_crash.iter().flatten().map(|id| self.space.action(*id));
+        let effects = actions.filter_map(|action| {
+            if let Action::Effect(_, kind, None) = action { Some(*kind) } else { None }
+        });
+        Findings {
+            states: self.tree.states.len(),
+            transitions: self.transitions,
+            traces,
+            cut_short,
+            reached: reached.collect(),
+            crashed_after: effects.collect(),
+            census: self.space.census(),
+        }
+    }
+}

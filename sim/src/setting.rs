@@ -1,0 +1,410 @@
+//! A world's definition, turned into the specs, names and indices that a search works with.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use mountright_engine::{Config, Guards, Subject};
+use mountright_model::{
+    Access, AccessMode, Attach, Content, Csi, CsiVolume, DriverName, FileName, HostPath,
+    HostPathType, InnerName, InvalidName, Item, Local, Medium, NodeName, ObjectKind, ObjectName,
+    ObjectRef, OuterName, Path, Payload, Persistent, Plugin, PodUid, Provenance, RelativePath,
+    Slot, SourceId, StageFolder, VolumeHandle, VolumeKind, VolumeSpec, layout,
+};
+
+use crate::action::UserAction;
+use crate::condition::Situation;
+use crate::world::{
+    CrashKind, Definition, FaultKind, Kind, Source, Start, Trait, VolumeDefinition,
+};
+
+/// Indices into the lists of a [`Setting`].
+pub(crate) type PodId = usize;
+pub(crate) type VolumeId = usize;
+pub(crate) type SubjectId = usize;
+
+/// The mount option of a volume that has any.
+pub(crate) const MOUNT_OPTION: &str = "noatime";
+/// The most situations that one world may name.
+pub(crate) const MOST_SITUATIONS: usize = 8;
+
+/// How far the world's lists and budgets bind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Freedom {
+    /// Only what the world allows may happen. This is what a search explores.
+    Budgeted,
+    /// Anything may happen, any number of times. A scenario's steps say what does.
+    Scripted,
+}
+
+#[derive(Debug)]
+pub(crate) struct Setting {
+    pub(crate) world: Definition,
+    pub(crate) config: Config,
+    pub(crate) freedom: Freedom,
+    pub(crate) pods: Vec<PodInfo>,
+    pub(crate) volumes: Vec<VolumeInfo>,
+    /// Everything that the engine can work on in this world, in order.
+    pub(crate) subjects: Vec<SubjectInfo>,
+    pub(crate) scripts: Vec<Vec<UserAction>>,
+    pub(crate) situations: Vec<Situation>,
+}
+
+#[derive(Debug)]
+pub(crate) struct PodInfo {
+    pub(crate) uid: PodUid,
+    pub(crate) source: Source,
+    pub(crate) start: Start,
+    pub(crate) uses: Vec<Use>,
+}
+
+/// One pod's use of one volume.
+#[derive(Debug)]
+pub(crate) struct Use {
+    pub(crate) volume: VolumeId,
+    pub(crate) access: Access,
+    /// What it asks for at first, and after the volume is changed.
+    forms: Vec<Form>,
+}
+
+/// A use as it is at one time.
+#[derive(Debug)]
+pub(crate) struct Form {
+    pub(crate) kind: Kind,
+    pub(crate) spec: Arc<VolumeSpec>,
+    pub(crate) slot: Slot,
+    pub(crate) stage: Option<StageFolder>,
+}
+
+#[derive(Debug)]
+pub(crate) struct VolumeInfo {
+    pub(crate) name: OuterName,
+    pub(crate) definition: VolumeDefinition,
+    /// The source of its first pod, which also holds its object if it has one.
+    pub(crate) source: Source,
+}
+
+#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct SubjectInfo {
+    pub(crate) subject: Subject,
+    pub(crate) pod: Option<PodId>,
+    pub(crate) volume: Option<VolumeId>,
+}
+
+/// The volumes that the user has changed into their second form.
+pub(crate) type Changed = BTreeSet<VolumeId>;
+
+impl Use {
+    pub(crate) fn form(&self, changed: &Changed) -> &Form {
+        &self.forms[usize::from(changed.contains(&self.volume))]
+    }
+
+    pub(crate) fn forms(&self) -> &[Form] {
+        &self.forms
+    }
+}
+
+impl Form {
+    pub(crate) fn csi_volume(&self) -> Option<&CsiVolume> {
+        if let VolumeKind::Csi(csi) = &self.spec.kind { Some(&csi.volume) } else { None }
+    }
+
+    pub(crate) fn payload(&self) -> Option<&Payload> {
+        if let VolumeKind::Content(it) = &self.spec.kind { Some(&it.payload) } else { None }
+    }
+
+    /// The size of its tmpfs, if it has one.
+    pub(crate) fn memory_size(&self) -> Option<u64> {
+        let (VolumeKind::EmptyDir(medium) | VolumeKind::Content(Content { medium, .. })) =
+            &self.spec.kind
+        else {
+            return None;
+        };
+        if let Medium::Memory { size } = medium { *size } else { None }
+    }
+
+    /// The directory, file or device on the host that it names.
+    pub(crate) fn host_path(&self) -> Option<&Path> {
+        if let VolumeKind::Local(Local { path, .. }) | VolumeKind::HostPath(HostPath { path, .. }) =
+            &self.spec.kind
+        {
+            Some(path)
+        } else {
+            None
+        }
+    }
+}
+
+impl SubjectInfo {
+    /// Its folder, if it is a thing on disk.
+    pub(crate) fn dir(&self) -> Option<Path> {
+        match &self.subject {
+            Subject::Pod(pod) => Some(layout::pod_dir(pod)),
+            Subject::Stage(folder) => Some(layout::stage_dir(folder)),
+            Subject::Slot(slot) => Some(layout::slot_dir(slot)),
+            Subject::PodList | Subject::StageList | Subject::InUse | _ => None,
+        }
+    }
+
+    /// Its mount point, if it is a volume.
+    pub(crate) fn mount_point(&self) -> Option<Path> {
+        match &self.subject {
+            Subject::Stage(folder) => Some(layout::stage_mount(folder)),
+            Subject::Slot(slot) => Some(layout::slot_mount(slot)),
+            Subject::Pod(_) | Subject::PodList | Subject::StageList | Subject::InUse | _ => None,
+        }
+    }
+}
+
+impl VolumeInfo {
+    pub(crate) fn has(&self, wanted: Trait) -> bool {
+        self.definition.with.contains(&wanted)
+    }
+}
+
+impl Source {
+    pub(crate) fn id(self) -> SourceId {
+        let name = match self {
+            Self::Api => "the API server",
+            Self::Files => "the manifest folder",
+        };
+        SourceId::new(name).expect("not empty")
+    }
+}
+
+impl Setting {
+    pub(crate) fn new(world: Definition, guards: Guards, freedom: Freedom) -> Result<Self, String> {
+        check_name("world", &world.name)?;
+        if world.pods.is_empty() {
+            return Err("a world needs at least one pod".into());
+        }
+        if world.reach.len() > MOST_SITUATIONS {
+            return Err(format!("`reach` may name at most {MOST_SITUATIONS} situations"));
+        }
+        let volumes = volumes(&world)?;
+        let pods = pods(&world, &volumes)?;
+        let mut config = Config::new(NodeName::new("node").expect("not empty"));
+        config.sources = pods.iter().map(|pod| pod.source.id()).collect();
+        config.cluster = Some(Source::Api.id()).filter(|api| config.sources.contains(api));
+        config.guards = guards;
+
+        let subjects = subjects(&pods);
+        let (scripts, situations) = Default::default();
+        let mut setting =
+            Self { world, config, freedom, pods, volumes, subjects, scripts, situations };
+        let script = |lines: &Vec<String>| {
+            lines.iter().map(|line| UserAction::parse(&setting, line)).collect()
+        };
+        let scripts = setting.world.user.iter().map(script).collect::<Result<_, _>>()?;
+        let situations = setting.world.reach.iter().map(|line| Situation::parse(&setting, line));
+        setting.situations = situations.collect::<Result<_, _>>()?;
+        setting.scripts = scripts;
+        Ok(setting)
+    }
+
+    pub(crate) fn allows(&self, fault: FaultKind) -> bool {
+        self.freedom == Freedom::Scripted || self.world.faults.kinds.contains(&fault)
+    }
+
+    pub(crate) fn allows_crash(&self, crash: CrashKind) -> bool {
+        self.freedom == Freedom::Scripted || self.world.crashes.kinds.contains(&crash)
+    }
+
+    pub(crate) fn sources(&self) -> BTreeSet<Source> {
+        self.pods.iter().map(|pod| pod.source).collect()
+    }
+
+    pub(crate) fn subject_id(&self, subject: &Subject) -> SubjectId {
+        let found = self.subjects.binary_search_by(|info| info.subject.cmp(subject));
+        found
+            .unwrap_or_else(|_| panic!("the engine works on {subject}, which is not in this world"))
+    }
+
+    /// Every pod's every use.
+    pub(crate) fn uses(&self) -> impl Iterator<Item = (PodId, &Use)> {
+        let pods = self.pods.iter().enumerate();
+        pods.flat_map(|(id, pod)| pod.uses.iter().map(move |used| (id, used)))
+    }
+
+    pub(crate) fn uses_of(&self, volume: VolumeId) -> impl Iterator<Item = (PodId, &Use)> {
+        self.uses().filter(move |(_, used)| used.volume == volume)
+    }
+
+    /// The forms that a volume can take, as its first pod sees them.
+    pub(crate) fn forms_of(&self, volume: VolumeId) -> &[Form] {
+        self.uses_of(volume).next().map_or(&[], |(_, used)| used.forms())
+    }
+
+    /// Every form of every volume, once each.
+    pub(crate) fn forms(&self) -> impl Iterator<Item = (VolumeId, &Form)> {
+        (0..self.volumes.len()).flat_map(|id| self.forms_of(id).iter().map(move |form| (id, form)))
+    }
+}
+
+/// The place of the volume that an orphaned pod has from a plugin that the engine does not know.
+pub(crate) fn foreign_slot(pod: &PodUid) -> Slot {
+    let name = |text| FileName::new(text).expect("a plain name");
+    Slot {
+        pod: pod.clone(),
+        plugin: Plugin::of_folder(name("example.com~flex")),
+        inner: name("flex").into(),
+    }
+}
+
+/// Names go into steps, conditions and file names, so they are single plain words.
+fn check_name(what: &str, name: &str) -> Result<(), String> {
+    let plain = name.chars().all(|c| c.is_ascii_alphanumeric() || "-._".contains(c));
+    if plain && name.starts_with(|c: char| c.is_ascii_alphanumeric()) && name.len() <= 200 {
+        Ok(())
+    } else {
+        Err(format!(
+            "{name:?} cannot name a {what}: use up to 200 letters, digits, `-`, `.` and `_`"
+        ))
+    }
+}
+
+fn volumes(world: &Definition) -> Result<Vec<VolumeInfo>, String> {
+    let volume = |(name, definition): (&String, &VolumeDefinition)| {
+        check_name("volume", name)?;
+        let kinds = || [definition.kind].into_iter().chain(definition.becomes);
+        if let Some(misfit) = definition.with.iter().find(|it| !kinds().any(|kind| it.suits(kind)))
+        {
+            return Err(format!("volume {name}: `{misfit}` does not apply to {}", definition.kind));
+        }
+        let mut users =
+            world.pods.values().filter(|pod| pod.writes.contains(name) || pod.reads.contains(name));
+        let first = users.next().ok_or_else(|| format!("no pod uses volume {name}"))?;
+        let name = OuterName::new(name).map_err(|cause| cause.to_string())?;
+        Ok(VolumeInfo { name, definition: definition.clone(), source: first.source })
+    };
+    world.volumes.iter().map(volume).collect()
+}
+
+fn pods(world: &Definition, volumes: &[VolumeInfo]) -> Result<Vec<PodInfo>, String> {
+    let mut pods = Vec::new();
+    for (name, pod) in &world.pods {
+        check_name("pod", name)?;
+        let uid = PodUid::new(name).map_err(|cause| cause.to_string())?;
+        let mut uses = Vec::new();
+        for wanted in pod.writes.union(&pod.reads) {
+            let found = volumes.iter().position(|volume| volume.name.as_str() == wanted);
+            let volume = found
+                .ok_or_else(|| format!("pod {name} uses {wanted}, which is not under `volumes`"))?;
+            let access =
+                if pod.writes.contains(wanted) { Access::ReadWrite } else { Access::ReadOnly };
+            let definition = &volumes[volume].definition;
+            let kinds = [("", definition.kind)]
+                .into_iter()
+                .chain(definition.becomes.map(|kind| ("+", kind)));
+            let forms = kinds.map(|(mark, kind)| form(&uid, &volumes[volume], mark, kind, access));
+            let forms = forms.collect::<Result<_, _>>().map_err(|cause| cause.to_string())?;
+            uses.push(Use { volume, access, forms });
+        }
+        pods.push(PodInfo { uid, source: pod.source, start: pod.start, uses });
+    }
+    Ok(pods)
+}
+
+/// `mark` sets the store of a volume's second form apart from its first.
+fn form(
+    pod: &PodUid,
+    volume: &VolumeInfo,
+    mark: &str,
+    kind: Kind,
+    access: Access,
+) -> Result<Form, InvalidName> {
+    let store = format!("{}{mark}", volume.name);
+    let host = |folder: &str| Path::host(&format!("/{folder}/{store}"));
+    let driver = DriverName::new("driver")?;
+    let persistent = |attach| {
+        let volume = CsiVolume { driver: driver.clone(), handle: VolumeHandle::new(&store)? };
+        Ok(VolumeKind::Csi(Csi::new(volume, attach)))
+    };
+    let memory = Medium::Memory { size: Some(if mark.is_empty() { 1 << 20 } else { 2 << 20 }) };
+    let source = match kind {
+        Kind::EmptyDir => VolumeKind::EmptyDir(Medium::Disk),
+        Kind::Memory => VolumeKind::EmptyDir(memory),
+        Kind::HostPath => {
+            VolumeKind::HostPath(HostPath { path: host("srv")?, expected: host_path_type(volume) })
+        }
+        Kind::ConfigMap => content(volume, ObjectKind::ConfigMap, Medium::Disk)?,
+        Kind::Secret => content(volume, ObjectKind::Secret, memory)?,
+        Kind::LocalDirectory => VolumeKind::Local(Local::new(host("srv")?)),
+        Kind::LocalDisk => {
+            let mut local = Local::new(host("dev")?);
+            if volume.has(Trait::VouchedNoise) {
+                local.provenance = Provenance::VouchedBlank;
+            }
+            VolumeKind::Local(local)
+        }
+        Kind::Csi => persistent(Attach::NotNeeded)?,
+        Kind::CsiAttached => persistent(Attach::Needed)?,
+        Kind::CsiInline => {
+            let inline = CsiVolume::inline(driver.clone(), pod, &volume.name);
+            VolumeKind::Csi(Csi::new(inline, Attach::NotNeeded))
+        }
+    };
+    let mut spec = VolumeSpec::new(InnerName::from(volume.name.clone()), source);
+    spec.access = access;
+    spec.persistent = kind.is_shared().then(|| persistent_volume(volume));
+    Ok(Form { kind, slot: spec.slot(pod), stage: spec.stage_folder(), spec: Arc::new(spec) })
+}
+
+fn host_path_type(volume: &VolumeInfo) -> HostPathType {
+    match (volume.has(Trait::File), volume.has(Trait::OrCreate)) {
+        (true, true) => HostPathType::FileOrCreate,
+        (true, false) => HostPathType::File,
+        (false, true) => HostPathType::DirectoryOrCreate,
+        (false, false) => HostPathType::Directory,
+    }
+}
+
+fn content(
+    volume: &VolumeInfo,
+    kind: ObjectKind,
+    medium: Medium,
+) -> Result<VolumeKind, InvalidName> {
+    let name = ObjectName::new("default", volume.name.as_str());
+    let mut payload = Payload::new(ObjectRef { source: volume.source.id(), kind, name });
+    payload.optional = volume.has(Trait::Optional);
+    let mut content = Content::new(payload, medium);
+    if volume.has(Trait::Items) {
+        let item = Item { key: "kept".into(), path: RelativePath::new("folder/kept")?, mode: None };
+        content.payload.items.push(item);
+        content.nested_mounts.insert(RelativePath::new("nested")?);
+    }
+    Ok(VolumeKind::Content(content))
+}
+
+fn persistent_volume(volume: &VolumeInfo) -> Persistent {
+    let mut persistent = Persistent::default();
+    let exclusive = volume.has(Trait::OnePodOnly);
+    let mode = if exclusive { AccessMode::ReadWriteOncePod } else { AccessMode::ReadWriteOnce };
+    persistent.access_modes.push(mode);
+    if volume.has(Trait::MountOptions) {
+        persistent.mount_options = [MOUNT_OPTION].into_iter().collect();
+    }
+    persistent
+}
+
+fn subjects(pods: &[PodInfo]) -> Vec<SubjectInfo> {
+    let mut subjects = BTreeSet::new();
+    let mut add = |subject, pod, volume| subjects.insert(SubjectInfo { subject, pod, volume });
+    for subject in [Subject::PodList, Subject::StageList, Subject::InUse] {
+        add(subject, None, None);
+    }
+    for (id, pod) in pods.iter().enumerate() {
+        add(Subject::Pod(pod.uid.clone()), Some(id), None);
+        if pod.start == Start::Orphaned {
+            add(Subject::Slot(foreign_slot(&pod.uid)), Some(id), None);
+        }
+        for used in &pod.uses {
+            for form in &used.forms {
+                add(Subject::Slot(form.slot.clone()), Some(id), Some(used.volume));
+                if let Some(folder) = &form.stage {
+                    add(Subject::Stage(folder.clone()), None, Some(used.volume));
+                }
+            }
+        }
+    }
+    subjects.into_iter().collect()
+}

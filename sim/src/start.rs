@@ -1,0 +1,174 @@
+//! The state in which a world begins.
+
+use std::sync::Arc;
+
+use mountright_model::{
+    DiskContent, DiskId, Effect, FsType, Mode, MountOptions, Path, PodPhase, VolumeHandle, layout,
+};
+
+use crate::cluster::{Cluster, Edition};
+use crate::host::{Bytes, Extent, Fs, Host, Keeper, Location, Mount, Node, Surface};
+use crate::moves::Budget;
+use crate::setting::{Form, Freedom, PodId, Setting, VolumeInfo, foreign_slot};
+use crate::state::State;
+use crate::world::{CrashKind, FaultKind, Kind, Runtime, Start, Trait};
+
+/// Where a running start gives up on an engine that will not come to rest.
+const MOST_WARM_UP_STEPS: usize = 10_000;
+
+/// The device of the disk that can swap names with the one at `device`.
+pub(crate) fn neighbour(device: &Path) -> Path {
+    Path::host(&format!("{device}~neighbour")).expect("a device's name with a suffix")
+}
+
+/// A directory of someone's data, on the root's own filesystem, that no pod asks for.
+pub(crate) fn bystander() -> Path {
+    Path::host("/home/bystander").expect("a plain path")
+}
+
+pub(crate) fn initial_state(setting: &Setting) -> State {
+    let mut cluster = Cluster::default();
+    if setting.freedom == Freedom::Budgeted {
+        cluster.progress = vec![0; setting.scripts.len()];
+    }
+    let present = setting.pods.iter().enumerate().filter(|(_, pod)| pod.start != Start::Absent);
+    cluster.pods = present.map(|(id, _)| (id, PodPhase::Active)).collect();
+    for (id, volume) in setting.volumes.iter().enumerate() {
+        if !volume.has(Trait::Missing)
+            && setting.forms_of(id).iter().any(|form| form.kind.has_content())
+        {
+            cluster.objects.insert(id, Edition::First);
+        }
+    }
+
+    // Running pods are set up by the engine itself, along one fixed schedule without faults.
+    let cold =
+        State::boot(setting, Arc::new(furnished_host(setting)), Arc::new(cluster), Budget::SPENT);
+    let mut state = cold.clone();
+    if !cold.cluster.pods.is_empty() {
+        let mut seen = std::collections::HashSet::new();
+        while seen.len() < MOST_WARM_UP_STEPS
+            && seen.insert(state.clone())
+            && let Some(next) = state.next_due(setting)
+        {
+            state = next;
+        }
+    }
+    state.budget = Budget::full(setting);
+
+    let is_kubelets =
+        |pod: &PodId| matches!(setting.pods[*pod].start, Start::Inherited | Start::Orphaned);
+    let inherited: Vec<PodId> = (0..setting.pods.len()).filter(is_kubelets).collect();
+    if inherited.is_empty() {
+        return state;
+    }
+    let (mut host, mut cluster) = (Host::clone(&state.host), Cluster::clone(&state.cluster));
+    for pod in inherited {
+        leave_as_a_kubelet_would(setting, pod, &mut host, &mut cluster);
+    }
+    State::boot(setting, Arc::new(host), Arc::new(cluster), state.budget)
+}
+
+fn make_dirs(host: &mut Host, path: &Path) {
+    host.make_dirs(path, Mode(0o755), Extent::Whole).expect("nothing is in the way yet");
+}
+
+fn put_data(host: &mut Host, dir: &Location) {
+    host.put(dir.join("data"), Node::file(Bytes::Data(Keeper::Owner)));
+}
+
+fn put_data_dir(host: &mut Host, path: &Path) {
+    make_dirs(host, path);
+    put_data(host, &host.resolve(path));
+}
+
+fn furnished_host(setting: &Setting) -> Host {
+    let mut host = Host::default();
+    host.traits.can_lose_power = setting.allows_crash(CrashKind::PowerCut);
+    host.traits.has_runtime = setting.world.runtime == Runtime::Answers;
+    if setting.allows(FaultKind::StrayMount) {
+        put_data_dir(&mut host, &bystander());
+    }
+    for (id, form) in setting.forms() {
+        furnish(setting, &mut host, &setting.volumes[id], form);
+    }
+    host
+}
+
+/// Puts a volume's store in place.
+fn furnish(setting: &Setting, host: &mut Host, volume: &VolumeInfo, form: &Form) {
+    if let Some(csi) = form.csi_volume().filter(|_| form.kind.is_shared()) {
+        put_data(host, &Location::top(Fs::Remote(csi.handle.clone())));
+    }
+    let Some(path) = form.host_path() else { return };
+    make_dirs(host, &path.parent().expect("stores are in a folder"));
+    if form.kind == Kind::LocalDisk {
+        let (surface, keeper) = disk_of(volume);
+        put_disk(host, path, surface, keeper);
+        if setting.allows(FaultKind::DeviceRename) {
+            put_disk(
+                host,
+                &neighbour(path),
+                Surface::Reads(DiskContent::Unrecognised),
+                Keeper::Owner,
+            );
+        }
+    } else if form.kind == Kind::LocalDirectory {
+        put_data_dir(host, path);
+    } else if !volume.has(Trait::Missing) && volume.has(Trait::File) {
+        host.put(host.resolve(path), Node::file(Bytes::Data(Keeper::Owner)));
+    } else if !volume.has(Trait::Missing) {
+        put_data_dir(host, path);
+    }
+}
+
+fn disk_of(volume: &VolumeInfo) -> (Surface, Keeper) {
+    if volume.has(Trait::Unreadable) {
+        (Surface::Unreadable, Keeper::Owner)
+    } else if volume.has(Trait::DamagedSuperblock) {
+        (Surface::Reads(DiskContent::Unrecognised), Keeper::Owner)
+    } else if volume.has(Trait::VouchedNoise) {
+        (Surface::Reads(DiskContent::Unrecognised), Keeper::Nobody)
+    } else if volume.has(Trait::Blank) {
+        (Surface::Reads(DiskContent::Zeros), Keeper::Nobody)
+    } else {
+        (Surface::Reads(DiskContent::Filesystem(FsType::ext4())), Keeper::Owner)
+    }
+}
+
+fn put_disk(host: &mut Host, device: &Path, surface: Surface, keeper: Keeper) {
+    let id = DiskId::new(&format!("serial of {device}")).expect("not empty");
+    host.put(host.resolve(device), Node::Device(id.clone()));
+    if keeper != Keeper::Nobody {
+        put_data(host, &Location::top(Fs::Disk(id.clone())));
+    }
+    host.disks.insert(id, surface);
+}
+
+fn leave_as_a_kubelet_would(setting: &Setting, id: PodId, host: &mut Host, cluster: &mut Cluster) {
+    let pod = &setting.pods[id];
+    let dir = layout::pod_dir(&pod.uid);
+    for effect in [Effect::RemoveFile(dir.join(layout::POD_RECORD)), Effect::Sync(dir.clone())] {
+        host.perform(&effect, Extent::Whole, &|_| Ok(None));
+    }
+    host.put(host.resolve(&dir.join("etc-hosts")), Node::file(Bytes::Empty));
+    for form in pod.uses.iter().map(|used| &used.forms()[0]).filter(|form| form.kind.is_shared()) {
+        let (source, target) =
+            (layout::slot_mount(&form.slot), layout::subpath_dir(&form.slot).join("app/0"));
+        if host.mount_at(&source).is_some() {
+            make_dirs(host, &target);
+            host.bind(&source, &target).expect("both exist");
+        }
+    }
+    if pod.start == Start::Orphaned {
+        let target = layout::slot_dir(&foreign_slot(&pod.uid));
+        let store = Location::top(Fs::Remote(VolumeHandle::new("flex~").expect("not empty")));
+        make_dirs(host, &target);
+        put_data(host, &store);
+        host.attach(&target, Mount::new(store, MountOptions::default())).expect("it exists");
+        host.containers.remove(&pod.uid);
+        host.disown(&dir);
+        cluster.pods.remove(&id);
+        cluster.doubt_unwanted(setting);
+    }
+}

@@ -1,0 +1,278 @@
+//! Tells a run as a short numbered story, and describes the state that it ends in.
+
+use std::fmt::{self, Write};
+
+use mountright_engine::{Belief, Step, Subject, TaskKind};
+use mountright_model::{Effect, PodPhase};
+
+use crate::action::{Action, Ailment, Crash, Fault, Mishap, News, UserAction, Work};
+use crate::cluster::ControllerStep;
+use crate::host::Health;
+use crate::property::{Breach, Facts};
+use crate::setting::Setting;
+use crate::state::State;
+use crate::words::Words;
+use crate::world::Kind;
+
+/// One step, with the states on either side.
+pub(crate) struct Scene {
+    pub(crate) before: State,
+    pub(crate) action: Action,
+    pub(crate) after: State,
+}
+
+pub(crate) struct Story<'a> {
+    words: Words<'a>,
+    text: String,
+    lines: usize,
+}
+
+impl Scene {
+    fn step_of(&self, work: Work) -> Step {
+        let running = self.before.running.iter().find(|running| running.subject == work.subject);
+        running.expect("it moved, so it ran").operation.next()
+    }
+
+    /// The operation that went one step further, if that is all that happened.
+    fn routine_work(&self) -> Option<Work> {
+        if let Action::Effect(work, _, None) | Action::Finish(work) = self.action {
+            Some(work)
+        } else {
+            None
+        }
+    }
+
+    fn is_scan(&self) -> bool {
+        use TaskKind::{ListPods, ListStages, ScanPod, ScanStage};
+        self.routine_work().is_some_and(|work| {
+            let failed =
+                matches!(self.step_of(work), Step::Finished(report) if report.problem().is_some());
+            [ListPods, ListStages, ScanPod, ScanStage].contains(&work.task) && !failed
+        })
+    }
+}
+
+impl<'a> Story<'a> {
+    pub(crate) fn new(setting: &'a Setting, start: &State) -> Self {
+        let mut story = Self { words: Words(setting), text: String::new(), lines: 0 };
+        let running: Vec<_> = start.host.containers.keys().map(|pod| pod.as_str()).collect();
+        if !running.is_empty() {
+            story.remark(format_args!("At the start, these pods run: {}.", running.join(", ")));
+        }
+        story
+    }
+
+    pub(crate) fn into_text(self) -> String {
+        self.text
+    }
+
+    pub(crate) fn remark(&mut self, text: impl fmt::Display) {
+        writeln!(self.text, "{text}").expect("a string takes any text");
+    }
+
+    /// Tells each run of steps of one operation in one line, and all scanning likewise.
+    pub(crate) fn tell(&mut self, scenes: &[Scene]) {
+        let go_together = |a: &Scene, b: &Scene| {
+            let goes_on = a.routine_work() == b.routine_work()
+                && matches!(a.action, Action::Effect(_, _, None));
+            goes_on || (a.is_scan() && b.is_scan())
+        };
+        for last in scenes.chunk_by(go_together).filter_map(<[Scene]>::last) {
+            self.lines += 1;
+            let (number, sentence) = (self.lines, self.words.shorten(self.sentence(last)));
+            self.remark(format_args!("{number:>4}. {sentence}."));
+        }
+    }
+
+    fn sentence(&self, scene: &Scene) -> String {
+        let words = self.words;
+        match &scene.action {
+            _ if scene.is_scan() => self.scan(&scene.after),
+            Action::Effect(work, ..) | Action::Finish(work) => self.work(scene, *work),
+            Action::Timer(subject) => {
+                format!("It is time to try again for {}", words.subject(*subject))
+            }
+            Action::Hear(news) => format!("The engine hears {}", self.news(*news, &scene.after)),
+            Action::Control(volume, _, step) => control(*step, words.volume(*volume)),
+            Action::StartContainers(pod) => {
+                format!("The containers of pod {} start", words.pod(*pod))
+            }
+            Action::StopContainers(pod) => {
+                format!("The containers of pod {} stop", words.pod(*pod))
+            }
+            Action::Heal(Ailment::Outage(source)) => {
+                format!("FAULT ENDS: {} can be read again", source.id())
+            }
+            Action::Heal(Ailment::FullDisk) => "FAULT ENDS: the disk has space again".into(),
+            Action::User(UserAction::Create(pod), _) => {
+                format!("Pod {} is created", words.pod(*pod))
+            }
+            Action::User(UserAction::Delete(pod), _) => {
+                format!("Pod {} is deleted", words.pod(*pod))
+            }
+            Action::User(action, _) => {
+                format!("The user {}", third_person(&action.phrase(words.0)))
+            }
+            Action::Crash(kind) => format!("CRASH: {}", crash(*kind)),
+            Action::Fault(fault) => format!("FAULT: {}", self.fault(fault)),
+            Action::LandCall(verb, subject) => {
+                format!("The late Node{verb}Volume lands on {}", words.subject(*subject))
+            }
+            Action::LandWrite(names) => {
+                format!("A late write lands: volumesInUse is {}", words.list(names))
+            }
+        }
+    }
+
+    fn scan(&self, after: &State) -> String {
+        let setting = self.words.0;
+        let beliefs = after.agent.claims(setting).beliefs;
+        let found: Vec<_> = (0..beliefs.len())
+            .filter(|id| beliefs[*id] == Belief::Uncertain)
+            .map(|id| self.words.subject(id))
+            .collect();
+        match (beliefs.contains(&Belief::Unscanned), found.is_empty()) {
+            (true, _) => "The engine scans part of the disk".into(),
+            (false, true) => "The engine scans the disk, and finds nothing".into(),
+            (false, false) => format!("The engine scans the disk, and finds {}", found.join(", ")),
+        }
+    }
+
+    fn work(&self, scene: &Scene, work: Work) -> String {
+        let task = self.words.work(work);
+        let effect = match scene.step_of(work) {
+            Step::Perform(Effect::WriteInUse(names)) => {
+                format!("write {} to volumesInUse", self.words.list(&names))
+            }
+            Step::Perform(effect) => effect.to_string(),
+            Step::Finished(report) => {
+                return match report.problem() {
+                    Some(problem) => format!("The engine fails to {task}: {problem}"),
+                    None if work.task == TaskKind::ReportInUse => {
+                        format!(
+                            "The engine reports {} as in use",
+                            self.words.list(&scene.after.cluster.in_use)
+                        )
+                    }
+                    None => format!("The engine {}", third_person(&task)),
+                };
+            }
+        };
+        let mishap = if let Action::Effect(_, _, mishap) = scene.action { mishap } else { None };
+        match mishap {
+            None => format!("The engine, on its way to {task}, {}", third_person(&effect)),
+            Some(Mishap::Fails) => format!("FAULT: the engine cannot {effect}"),
+            Some(Mishap::FailsPartway) => {
+                format!("FAULT: the attempt to {effect} fails, but has some effect")
+            }
+            Some(Mishap::TimesOut) => format!("FAULT: the attempt to {effect} times out"),
+            Some(Mishap::Hangs) => format!("FAULT: the attempt to {effect} hangs for good"),
+            Some(Mishap::Interrupted(kind)) => {
+                format!("CRASH: in the middle of the attempt to {effect}, {}", crash(kind))
+            }
+        }
+    }
+
+    fn news(&self, news: News, after: &State) -> String {
+        let (words, told) = (self.words, &after.agent.told);
+        match news {
+            News::Pod(pod) => match told.pods.get(&pod).map(|listing| listing.phase) {
+                None => format!("that pod {} is gone", words.pod(pod)),
+                Some(PodPhase::Active) => format!("of pod {}", words.pod(pod)),
+                Some(_) => format!("that pod {} is ending", words.pod(pod)),
+            },
+            News::PodWithoutClaims(pod) => {
+                format!("of pod {}, but its claims cannot be read", words.pod(pod))
+            }
+            News::Loaded(source) => format!("that {} has listed all its pods", source.id()),
+            News::FolderUnreadable => "that the manifest folder cannot be read".into(),
+            News::Object(volume) => {
+                format!("that the object of {} has changed", words.volume(volume))
+            }
+            News::Attachments => format!("that volumesAttached is {}", words.list(&told.attached)),
+        }
+    }
+
+    fn fault(&self, fault: &Fault) -> String {
+        format!("something {}", third_person(&self.words.step(&Action::Fault(fault.clone()))))
+    }
+
+    /// Ends with what is broken, and the state that breaks it.
+    pub(crate) fn condemn(&mut self, (property, why): &Breach, state: &State) {
+        let why = self.words.shorten(why.clone());
+        self.remark(format_args!("\nThis breaks {property}: {why}.\n"));
+        self.describe(state);
+    }
+
+    /// The ground truth beside the engine's belief.
+    pub(crate) fn describe(&mut self, state: &State) {
+        let (words, setting) = (self.words, self.words.0);
+        let claims = state.agent.claims(setting);
+        let facts = Facts { setting, claims: &claims, host: &state.host, cluster: &state.cluster };
+        let mut rows = vec![[String::new(), "in truth".into(), "to the engine".into()]];
+        for (id, info) in
+            setting.subjects.iter().enumerate().filter(|(_, info)| info.dir().is_some())
+        {
+            let mount = info.mount_point().and_then(|path| state.host.mount_at(&path));
+            let mut truth = match mount {
+                Some(mount) if mount.health != Health::Live => "mounted, dead",
+                Some(mount) if mount.options.contains("ro") => "mounted read-only",
+                Some(_) => "mounted",
+                None if facts.has_trace(info) => "on disk",
+                None => "absent",
+            }
+            .to_owned();
+            if let (Subject::Pod(uid), Some(pod)) = (&info.subject, info.pod) {
+                truth +=
+                    if state.cluster.is_active(pod) { "; pod wanted" } else { "; pod not wanted" };
+                truth += if state.host.containers.contains_key(uid) { ", running" } else { "" };
+            }
+            rows.push([
+                words.subject(id),
+                truth,
+                format!("{:?}", claims.beliefs[id]).to_lowercase(),
+            ]);
+        }
+        let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
+        let (first, second) = (width(0), width(1));
+        for [subject, truth, belief] in &rows {
+            self.remark(format_args!("      {subject:first$}   {truth:second$}   {belief}"));
+        }
+        if setting.forms().any(|(_, form)| form.kind == Kind::CsiAttached) {
+            let (attached, in_use) =
+                (words.list(state.cluster.attachments.keys()), words.list(&state.cluster.in_use));
+            self.remark(format_args!("      attached: {attached}   volumesInUse: {in_use}"));
+        }
+    }
+}
+
+/// Turns "stage data" into "stages data".
+fn third_person(phrase: &str) -> String {
+    match phrase.split_once(' ').unwrap_or((phrase, "")) {
+        ("empty", rest) => format!("empties {rest}"),
+        (verb, rest) => format!("{verb}s {rest}"),
+    }
+}
+
+fn crash(crash: Crash) -> &'static str {
+    match crash {
+        Crash::Restart => "the engine is killed, and starts again",
+        Crash::Reboot => "the node reboots",
+        Crash::PowerCut => "the power fails, and files that were not synced come back empty",
+        Crash::PowerCutLosingNames => {
+            "the power fails, and directories that were not synced lose their changes"
+        }
+    }
+}
+
+fn control(step: ControllerStep, volume: &str) -> String {
+    match step {
+        ControllerStep::Attach => format!("The controller attaches {volume}"),
+        ControllerStep::Unlist => format!("The controller takes {volume} off volumesAttached"),
+        ControllerStep::Relist => format!("The controller puts {volume} back on volumesAttached"),
+        ControllerStep::BeginDetach => {
+            format!("The controller finds {volume} not in use, and begins to detach it")
+        }
+        ControllerStep::Detach => format!("The controller detaches {volume}"),
+    }
+}

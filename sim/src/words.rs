@@ -1,0 +1,225 @@
+//! The domain's words for subjects, operations and actions.
+//!
+//! An action's [phrase](Words::step) is how a scenario file names it, so phrases are a stored
+//! format: add to them, and do not reword them.
+
+use mountright_engine::{Subject, TaskKind};
+use mountright_model::{EffectKind, Path, StageFolder, UniqueName, layout};
+
+use crate::action::{Action, Ailment, Crash, Fault, Mishap, News, Work};
+use crate::cluster::ControllerStep;
+use crate::setting::{PodId, Setting, SubjectId, VolumeId};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Words<'a>(pub(crate) &'a Setting);
+
+impl<'a> Words<'a> {
+    pub(crate) fn pod(self, pod: PodId) -> &'a str {
+        self.0.pods[pod].uid.as_str()
+    }
+
+    pub(crate) fn volume(self, volume: VolumeId) -> &'a str {
+        self.0.volumes[volume].name.as_str()
+    }
+
+    /// The names of a subject's pod and volume, where it has them.
+    fn names(self, subject: SubjectId) -> (&'a str, &'a str) {
+        let info = &self.0.subjects[subject];
+        (
+            info.pod.map_or("", |pod| self.pod(pod)),
+            info.volume.map_or("an unknown plugin's volume", |id| self.volume(id)),
+        )
+    }
+
+    pub(crate) fn subject(self, subject: SubjectId) -> String {
+        let (pod, volume) = self.names(subject);
+        match &self.0.subjects[subject].subject {
+            Subject::Pod(_) => format!("the folder of pod {pod}"),
+            Subject::Stage(_) => format!("the staging of {volume}"),
+            Subject::Slot(_) => format!("{volume} in pod {pod}"),
+            other @ (Subject::PodList | Subject::StageList | Subject::InUse | _) => {
+                other.to_string()
+            }
+        }
+    }
+
+    /// An operation, as a verb phrase.
+    pub(crate) fn work(self, Work { task, subject }: Work) -> String {
+        let (pod, volume) = self.names(subject);
+        match task {
+            TaskKind::ListPods => "list the pod folders".into(),
+            TaskKind::ListStages => "list the staging folders".into(),
+            TaskKind::ScanPod => format!("scan the folder of pod {pod}"),
+            TaskKind::ScanStage => format!("scan the staging folder of {volume}"),
+            TaskKind::Prepare => format!("prepare the folder of pod {pod}"),
+            TaskKind::AskRuntime => format!("confirm that pod {pod} has stopped"),
+            TaskKind::Sweep => format!("remove the folder of pod {pod}"),
+            TaskKind::ReportInUse => "report the volumes in use".into(),
+            TaskKind::VerifyAttached => format!("confirm that {volume} is attached"),
+            TaskKind::Stage => format!("stage {volume}"),
+            TaskKind::Unstage => format!("unstage {volume}"),
+            TaskKind::SetUp => format!("set up {volume} for pod {pod}"),
+            TaskKind::TearDown => format!("tear down {volume} for pod {pod}"),
+            _ => format!("{task} {}", self.subject(subject)),
+        }
+    }
+
+    /// `text`, with each digest of a volume's handle replaced by the volume's name.
+    pub(crate) fn shorten(self, mut text: String) -> String {
+        for (id, form) in self.0.forms() {
+            if let Some(folder @ StageFolder::Csi { .. }) = &form.stage {
+                text = text.replace(
+                    layout::stage_dir(folder).as_str(),
+                    &format!("staging/{}", self.volume(id)),
+                );
+            }
+        }
+        text.replace("/volumes/kubernetes.io~", "/")
+    }
+
+    pub(crate) fn path(self, path: &Path) -> String {
+        self.shorten(path.to_string())
+    }
+
+    /// A list of volumes as the node's status would hold it.
+    pub(crate) fn list<'n>(self, names: impl IntoIterator<Item = &'n UniqueName>) -> String {
+        let handles =
+            names.into_iter().filter_map(|name| Some(name.csi_volume()?.handle.to_string()));
+        format!("[{}]", handles.collect::<Vec<_>>().join(", "))
+    }
+
+    /// The step of a scenario that takes `action`.
+    pub(crate) fn step(self, action: &Action) -> String {
+        match action {
+            Action::Effect(work, kind, mishap) => {
+                let lead = match mishap {
+                    None => "let the engine".into(),
+                    Some(Mishap::Fails) => "fail trying to".into(),
+                    Some(Mishap::FailsPartway) => "fail partway trying to".into(),
+                    Some(Mishap::TimesOut) => "time out trying to".into(),
+                    Some(Mishap::Hangs) => "hang trying to".into(),
+                    Some(Mishap::Interrupted(crash)) => {
+                        format!("{} while trying to", crash_step(*crash))
+                    }
+                };
+                format!("{lead} {} to {}", effect(*kind), self.work(*work))
+            }
+            Action::Finish(work) => format!("let the engine {}", self.work(*work)),
+            Action::Timer(subject) => format!("fire the timer of {}", self.subject(*subject)),
+            Action::Hear(news) => self.news_step(*news),
+            Action::Control(volume, _, step) => {
+                format!("let the controller {} {}", control(*step), self.volume(*volume))
+            }
+            Action::StartContainers(pod) => format!("start the containers of {}", self.pod(*pod)),
+            Action::StopContainers(pod) => format!("stop the containers of {}", self.pod(*pod)),
+            Action::Heal(Ailment::Outage(source)) => format!("bring {} back", source.id()),
+            Action::Heal(Ailment::FullDisk) => "free space on the disk".into(),
+            Action::User(action, _) => action.phrase(self.0),
+            Action::Crash(crash) => crash_step(*crash).into(),
+            Action::Fault(fault) => self.fault_step(fault),
+            Action::LandCall(verb, subject) => {
+                format!("land the late Node{verb}Volume for {}", self.subject(*subject))
+            }
+            Action::LandWrite(names) => {
+                format!("land the late write of {} to volumesInUse", self.list(names))
+            }
+        }
+    }
+
+    fn news_step(self, news: News) -> String {
+        match news {
+            News::Pod(pod) => format!("tell the engine of pod {}", self.pod(pod)),
+            News::PodWithoutClaims(pod) => {
+                format!("tell the engine of pod {} without its claims", self.pod(pod))
+            }
+            News::Loaded(source) => {
+                format!("tell the engine that {} has listed all its pods", source.id())
+            }
+            News::FolderUnreadable => {
+                "tell the engine that the manifest folder is unreadable".into()
+            }
+            News::Object(volume) => {
+                format!("tell the engine that the object of {} changed", self.volume(volume))
+            }
+            News::Attachments => "tell the engine what is attached".into(),
+        }
+    }
+
+    fn fault_step(self, fault: &Fault) -> String {
+        match fault {
+            Fault::Begin(Ailment::Outage(source)) => format!("take {} away", source.id()),
+            Fault::Begin(Ailment::FullDisk) => "fill the disk".into(),
+            Fault::ApiLoss => "take the API server away for good".into(),
+            Fault::DeviceRename(device) => format!("swap {device} with a disk that holds raw data"),
+            Fault::DeadMount(volume) => format!("kill the mounts of {}", self.volume(*volume)),
+            Fault::StrayFile(dir) => format!("leave a file in {}", self.path(dir)),
+            Fault::StrayMount(target) => {
+                format!("bind a directory of data at {}", self.path(target))
+            }
+            Fault::DamagedRecord(subject) => {
+                format!("empty the record of {}", self.subject(*subject))
+            }
+        }
+    }
+}
+
+fn crash_step(crash: Crash) -> &'static str {
+    match crash {
+        Crash::Restart => "restart",
+        Crash::Reboot => "reboot",
+        Crash::PowerCut => "cut the power",
+        Crash::PowerCutLosingNames => "cut the power and lose unsynced names",
+    }
+}
+
+fn control(step: ControllerStep) -> &'static str {
+    match step {
+        ControllerStep::Attach => "attach",
+        ControllerStep::Unlist => "unlist",
+        ControllerStep::Relist => "relist",
+        ControllerStep::BeginDetach => "decide to detach",
+        ControllerStep::Detach => "detach",
+    }
+}
+
+/// An effect without its arguments, as a verb phrase.
+fn effect(kind: EffectKind) -> String {
+    let phrase = match kind {
+        EffectKind::Stat => "look at a path",
+        EffectKind::ListDir => "list a directory",
+        EffectKind::ReadLink => "read a link",
+        EffectKind::ReadRecord => "read a record",
+        EffectKind::MakeDirs => "make a directory",
+        EffectKind::MakeFile => "make a file",
+        EffectKind::WriteRecord => "write a record",
+        EffectKind::Sync => "sync",
+        EffectKind::Symlink => "make a link",
+        EffectKind::Rename => "rename a file",
+        EffectKind::RemoveFile => "remove a file",
+        EffectKind::RemoveDir => "remove a directory",
+        EffectKind::RemoveTree => "remove a tree",
+        EffectKind::Quarantine => "quarantine files",
+        EffectKind::MakeVersionDir => "make a version",
+        EffectKind::WritePayload => "write the content",
+        EffectKind::ComparePayload => "compare the content",
+        EffectKind::InspectMount => "inspect a mount",
+        EffectKind::ListMounts => "list mounts",
+        EffectKind::MountMemory => "mount a tmpfs",
+        EffectKind::Bind => "bind",
+        EffectKind::MountDisk => "mount the disk",
+        EffectKind::Remount => "remount",
+        EffectKind::Unmount => "unmount",
+        EffectKind::ProbeDisk => "probe the disk",
+        EffectKind::FormatDisk => "format the disk",
+        EffectKind::CheckFilesystem => "run fsck",
+        EffectKind::CsiStage => "call NodeStageVolume",
+        EffectKind::CsiPublish => "call NodePublishVolume",
+        EffectKind::CsiUnpublish => "call NodeUnpublishVolume",
+        EffectKind::CsiUnstage => "call NodeUnstageVolume",
+        EffectKind::AskRuntime => "ask the runtime",
+        EffectKind::ReadNode | EffectKind::ReadNodeForUpdate => "read the node",
+        EffectKind::WriteInUse => "write volumesInUse",
+        _ => return kind.to_string(),
+    };
+    phrase.into()
+}

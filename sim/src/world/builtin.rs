@@ -1,0 +1,87 @@
+//! The worlds that ship with the checker, and the one that shows the need for each guard.
+
+use mountright_engine::Guard;
+use serde::Serialize;
+
+use super::World;
+use crate::{Error, Property};
+
+/// How long a built-in world takes to search.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
+#[serde(rename_all = "lowercase")]
+#[strum(serialize_all = "lowercase")]
+#[non_exhaustive]
+pub enum Tier {
+    /// Seconds. These are searched by default, and in the tests.
+    Quick,
+    /// Minutes.
+    Deep,
+}
+
+macro_rules! worlds {
+    ($($tier:ident: $($name:literal)*;)*) => {
+        &[$($(($name, Tier::$tier, include_str!(concat!("../../worlds/", $name, ".yaml"))),)*)*]
+    };
+}
+
+/// The largest of a tier comes first, so that threads finish together.
+const WORLDS: &[(&str, Tier, &str)] = worlds! {
+    Quick: "shared-volume" "csi-attached" "csi-staged" "csi-inline" "csi-damaged" "one-pod-only"
+        "local-disk" "local-directory" "refused-disks" "config-map" "secret" "empty-dir" "memory"
+        "host-path" "standalone" "changed-volume" "api-lost" "hung-volume" "take-over";
+};
+
+impl World {
+    /// The built-in world called `name`.
+    pub fn built_in(name: &str) -> Result<Self, Error> {
+        match WORLDS.iter().find(|(known, ..)| *known == name) {
+            Some((name, _, text)) => Self::parse(name, text),
+            None => Err(Error::new(
+                name,
+                "there is no such built-in world; `mountright worlds` lists them",
+            )),
+        }
+    }
+
+    /// Every built-in world.
+    pub fn all_built_in() -> Vec<(Tier, Self)> {
+        let parse = |name, text| Self::parse(name, text).expect("built-in worlds are valid");
+        WORLDS.iter().map(|(name, tier, text)| (*tier, parse(name, text))).collect()
+    }
+}
+
+/// What goes wrong, and where, when a guard is switched off.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Demonstration {
+    /// The guard.
+    pub guard: Guard,
+    /// A built-in world in which its absence shows.
+    pub world: &'static str,
+    /// The property that is broken there.
+    pub property: Property,
+}
+
+impl Demonstration {
+    /// One for each guard. The tests hold each to what a search finds.
+    pub fn all() -> Vec<Self> {
+        use {Guard as G, Property as P};
+        let table = [
+            (G::WaitForPodList, "empty-dir", P::DataSurvives),
+            (G::WaitForDevicePaths, "csi-attached", P::InUseWhileMounted),
+            (G::WaitForContainers, "memory", P::NoTeardownUnderContainers),
+            (G::HoldInUseUntilScanned, "csi-attached", P::InUseWhileMounted),
+            (G::ScanStagedVolumes, "csi-attached", P::InUseWhileMounted),
+            (G::TimeoutIsUncertain, "csi-staged", P::EffectsRediscoverable),
+            (G::SyncRecords, "csi-staged", P::EffectsRediscoverable),
+            (G::SweepStopsAtMounts, "empty-dir", P::DataSurvives),
+            (G::ConfirmAttachment, "shared-volume", P::InUseWhileMounted),
+            (G::ProveBlank, "refused-disks", P::NoFormatOverData),
+            (G::RecordFormatIntent, "local-disk", P::WantedBecomesReady),
+            (G::RecheckMountOptions, "local-directory", P::ReadyMeansRightStore),
+            (G::CompareContent, "config-map", P::ContentIsWhole),
+            (G::ExcludeOperations, "shared-volume", P::OperationsInOrder),
+        ];
+        table.map(|(guard, world, property)| Self { guard, world, property }).into()
+    }
+}

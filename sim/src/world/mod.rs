@@ -1,0 +1,320 @@
+//! Worlds: what exists, what may happen to it, and how often.
+
+mod builtin;
+mod from_manifests;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+pub use self::builtin::{Demonstration, Tier};
+pub use self::from_manifests::ManifestWorlds;
+use crate::document::{self, Version};
+use crate::setting::{Freedom, Setting};
+use crate::{Error, Guards};
+
+/// Pods, volumes, and the user actions, crashes and faults that may befall them.
+///
+/// It is written as YAML; `docs/worlds.md` gives the format. Every `World` is valid.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct World(pub(crate) Definition);
+
+impl World {
+    /// Reads a world from YAML text. `origin` names it in errors.
+    pub fn parse(origin: &str, text: &str) -> Result<Self, Error> {
+        Self::new(origin, document::parse(origin, text)?)
+    }
+
+    /// Reads a world file.
+    pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
+        let path = path.as_ref();
+        Self::parse(&path.display().to_string(), &document::read(path)?)
+    }
+
+    pub(crate) fn new(origin: &str, definition: Definition) -> Result<Self, Error> {
+        match Setting::new(definition.clone(), Guards::default(), Freedom::Budgeted) {
+            Ok(_) => Ok(Self(definition)),
+            Err(cause) => Err(Error::new(origin, cause)),
+        }
+    }
+
+    /// Its name.
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
+    /// What it is for, in a line.
+    pub fn about(&self) -> &str {
+        &self.0.about
+    }
+
+    /// The limits of a search of it, in words.
+    pub fn bounds(&self) -> String {
+        let Definition { pods, volumes, crashes, faults, .. } = &self.0;
+        let count = |n: usize, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
+        let (pods, volumes) = (count(pods.len(), "pod"), count(volumes.len(), "volume"));
+        format!(
+            "{pods}, {volumes}, {}, {}",
+            crashes.describe("crash", "crashes"),
+            faults.describe("fault", "faults")
+        )
+    }
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct Definition {
+    pub(crate) version: Version,
+    pub(crate) name: String,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) about: String,
+    pub(crate) pods: BTreeMap<String, PodDefinition>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) volumes: BTreeMap<String, VolumeDefinition>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) runtime: Runtime,
+    /// Each list happens in order, at any time, or stops short. The lists interleave.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) user: Vec<Vec<String>>,
+    #[serde(default, skip_serializing_if = "Allowance::is_empty")]
+    pub(crate) crashes: Allowance<CrashKind>,
+    #[serde(default, skip_serializing_if = "Allowance::is_empty")]
+    pub(crate) faults: Allowance<FaultKind>,
+    /// Situations that the search must reach, so that it cannot pass empty.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) reach: Vec<String>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct PodDefinition {
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) source: Source,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) start: Start,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) writes: BTreeSet<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) reads: BTreeSet<String>,
+}
+
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize,
+)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Source {
+    #[default]
+    Api,
+    Files,
+}
+
+/// How a pod stands when the search begins.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Start {
+    #[default]
+    Absent,
+    /// Set up by the engine, with its containers running.
+    Running,
+    /// Set up by a kubelet, with subPath binds, and running. The engine has just started.
+    Inherited,
+    /// As inherited, but deleted and stopped, and with a volume of an unknown plugin too.
+    Orphaned,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Runtime {
+    /// It says whether containers run, and they take their time to stop.
+    #[default]
+    Answers,
+    /// There is none to ask, and containers stop when their pod is deleted or changed.
+    Absent,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct VolumeDefinition {
+    pub(crate) kind: Kind,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) with: BTreeSet<Trait>,
+    /// What the user action `change` turns it into.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) becomes: Option<Kind>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Kind {
+    EmptyDir,
+    Memory,
+    HostPath,
+    ConfigMap,
+    Secret,
+    LocalDirectory,
+    LocalDisk,
+    Csi,
+    CsiAttached,
+    CsiInline,
+}
+
+impl Kind {
+    pub(crate) fn has_content(self) -> bool {
+        matches!(self, Self::ConfigMap | Self::Secret)
+    }
+
+    pub(crate) fn is_shared(self) -> bool {
+        matches!(self, Self::LocalDirectory | Self::LocalDisk | Self::Csi | Self::CsiAttached)
+    }
+}
+
+/// What sets a volume apart from the plainest of its kind.
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+)]
+#[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
+pub(crate) enum Trait {
+    /// `ReadWriteOncePod`.
+    OnePodOnly,
+    MountOptions,
+    /// A host path that is a file.
+    File,
+    /// A host path that is made on demand.
+    OrCreate,
+    /// Its object or host path does not exist at first.
+    Missing,
+    Optional,
+    /// Chosen keys at nested paths, and another volume mounted inside.
+    Items,
+    /// A disk of zeros. Without this or the next three, a disk has a filesystem and data.
+    Blank,
+    /// A disk that holds no data, reads as noise, and is vouched for.
+    VouchedNoise,
+    DamagedSuperblock,
+    Unreadable,
+}
+
+impl Trait {
+    pub(crate) fn suits(self, kind: Kind) -> bool {
+        match self {
+            Self::OnePodOnly | Self::MountOptions => kind.is_shared(),
+            Self::File | Self::OrCreate => kind == Kind::HostPath,
+            Self::Missing => kind == Kind::HostPath || kind.has_content(),
+            Self::Optional | Self::Items => kind.has_content(),
+            Self::Blank | Self::VouchedNoise | Self::DamagedSuperblock | Self::Unreadable => {
+                kind == Kind::LocalDisk
+            }
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum CrashKind {
+    /// The manager's process ends, and nothing else.
+    Restart,
+    /// Containers, mounts and tmpfs end too. Files are flushed.
+    Reboot,
+    /// A reboot in which whatever was not synced may be lost.
+    PowerCut,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum FaultKind {
+    /// An effect fails, having done nothing.
+    Failure,
+    /// An effect fails, having done some or all of its work.
+    PartialFailure,
+    /// A remote call times out, and may land later.
+    Timeout,
+    /// A call that touches a volume never returns.
+    Hang,
+    /// A pod source cannot be read for a while.
+    Outage,
+    /// The API server goes down for good.
+    ApiLoss,
+    /// A pod arrives without its claims, which follow later.
+    LookupFailure,
+    /// An unmounted disk swaps device names with one that holds raw data.
+    DeviceRename,
+    /// A mounted filesystem starts to answer with errors.
+    DeadMount,
+    /// The root's filesystem is full for a while.
+    FullDisk,
+    /// Someone's file appears under a mount point, or beside a record.
+    StrayFile,
+    /// Someone binds a directory of the root's own filesystem into a pod's folder.
+    StrayMount,
+    /// A CSI record is emptied.
+    DamagedRecord,
+}
+
+/// Which misfortunes may happen, and how many in all.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields, bound(deserialize = "K: Deserialize<'de> + Ord"))]
+pub(crate) struct Allowance<K> {
+    pub(crate) kinds: BTreeSet<K>,
+    pub(crate) budget: Limit,
+}
+
+impl<K> Default for Allowance<K> {
+    fn default() -> Self {
+        Self { kinds: BTreeSet::new(), budget: Limit::AtMost(0) }
+    }
+}
+
+impl<K> Allowance<K> {
+    fn is_empty(&self) -> bool {
+        self.kinds.is_empty()
+    }
+
+    /// The budget, which is none if there is nothing to spend it on.
+    pub(crate) fn limit(&self) -> Limit {
+        if self.is_empty() { Limit::AtMost(0) } else { self.budget }
+    }
+
+    fn describe(&self, one: &str, many: &str) -> String {
+        match self.limit() {
+            Limit::AtMost(0) => format!("no {many}"),
+            Limit::AtMost(1) => format!("1 {one}"),
+            Limit::AtMost(count) => format!("{count} {many}"),
+            Limit::Unlimited(_) => format!("any number of {many}"),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a budget must be a number up to 255, or `unlimited`")]
+pub(crate) enum Limit {
+    AtMost(u8),
+    Unlimited(Unlimited),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Unlimited {
+    Unlimited,
+}
+
+impl Limit {
+    pub(crate) const UNLIMITED: Self = Self::Unlimited(Unlimited::Unlimited);
+
+    pub(crate) fn is_spent(self) -> bool {
+        self == Self::AtMost(0)
+    }
+
+    pub(crate) fn less_one(self) -> Self {
+        match self {
+            Self::AtMost(count) => Self::AtMost(count - 1),
+            Self::Unlimited(_) => self,
+        }
+    }
+}

@@ -1,0 +1,14 @@
+version: 1
+name: one-pod-only
+about: Two pods want a volume that only one may hold
+pods:
+  first: {start: running, writes: [data]}
+  second: {writes: [data]}
+volumes:
+  data: {kind: csi, with: [one-pod-only]}
+user:
+  - [create pod second, delete pod first]
+crashes: {kinds: [restart], budget: 1}
+reach:
+  - first is running and data is failing
+  - second is running

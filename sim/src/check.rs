@@ -13,10 +13,13 @@ use crate::scenario::{counterexample, guards_without};
 use crate::search::{Findings, Scope, Space, search};
 use crate::setting::{Freedom, Setting};
 use crate::start::initial_state;
+use crate::world::Reduction;
 use crate::{Property, Scenario, World, WorldModel};
 
 /// Where a search stops unless told otherwise. It is some gigabytes of memory.
 const DEFAULT_MAX_STATES: usize = 50_000_000;
+/// How far a full search goes to shorten the counterexample of a reduced one.
+const MOST_STATES_TO_SHORTEN: usize = 5_000_000;
 
 /// An exhaustive search of one world, for every property.
 #[derive(Clone, Debug)]
@@ -120,7 +123,26 @@ impl Check {
     /// Searches, and tells `progress` now and then how many states there are so far.
     pub fn run_with_progress(&self, mut progress: impl FnMut(usize) + Send) -> Report {
         let began = Instant::now();
-        let supervise = move |states| {
+        crate::on_deep_stack(|| {
+            let report = self.search(self.world.0.reduction, began, &mut progress);
+            if self.world.0.reduction == Reduction::Off || report.verdict != Verdict::Violated {
+                return report;
+            }
+            // The reduction may put steps into a counterexample that does not need them.
+            let capped = self.clone().max_states(self.max_states.min(MOST_STATES_TO_SHORTEN));
+            let full = capped.search(Reduction::Off, began, &mut progress);
+            let gravest = |report: &Report| report.violations.first().map(|it| it.property);
+            if gravest(&full) == gravest(&report) { full } else { report }
+        })
+    }
+
+    pub(crate) fn search(
+        &self,
+        reduction: Reduction,
+        began: Instant,
+        progress: &mut impl FnMut(usize),
+    ) -> Report {
+        let supervise = |states| {
             progress(states);
             if states >= self.max_states {
                 ControlFlow::Break(format!("stopped at the limit of {} states", self.max_states))
@@ -130,13 +152,11 @@ impl Check {
                 ControlFlow::Continue(())
             }
         };
-        crate::on_deep_stack(|| {
-            let setting = self.setting();
-            let mut space = Space::new(&setting);
-            let start = space.pack(&initial_state(&setting));
-            let findings = search(&mut space, start, Scope::Everything, supervise);
-            self.report(&space, findings)
-        })
+        let setting = self.setting();
+        let mut space = Space::reduced(&setting, reduction);
+        let start = space.pack(&initial_state(&setting));
+        let findings = search(&mut space, start, Scope::Everything, supervise);
+        self.report(&space, findings)
     }
 
     fn report(&self, space: &Space<'_>, findings: Findings<String>) -> Report {

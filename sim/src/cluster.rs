@@ -133,9 +133,16 @@ impl Cluster {
         Outcome::Node(status)
     }
 
-    /// Leaves a write with the API server, to land later or never.
+    /// Forgets what was between the cluster and a process that has ended.
+    pub(crate) fn lose_client(&mut self) {
+        self.read_is_fresh = false;
+        self.unannounced.clear();
+    }
+
+    /// Leaves a write with the API server, to land later or never. One of the list as it stands is
+    /// not kept, since any change of the list shuts it out.
     pub(crate) fn abandon(&mut self, names: &BTreeSet<UniqueName>) {
-        if std::mem::take(&mut self.read_is_fresh) {
+        if std::mem::take(&mut self.read_is_fresh) && *names != self.in_use {
             self.late_writes.insert(names.clone());
         }
     }

@@ -13,8 +13,9 @@ use mountright_model::{
 
 use crate::action::UserAction;
 use crate::condition::Situation;
+use crate::search::reduction;
 use crate::world::{
-    CrashKind, Definition, FaultKind, Kind, Source, Start, Trait, VolumeDefinition,
+    CrashKind, Definition, FaultKind, Kind, Reduction, Source, Start, Trait, VolumeDefinition,
 };
 
 /// Indices into the lists of a [`Setting`].
@@ -179,6 +180,11 @@ impl Setting {
         }
         if world.reach.len() > MOST_SITUATIONS {
             return Err(format!("`reach` may name at most {MOST_SITUATIONS} situations"));
+        }
+        if world.reduction != Reduction::Off && !reduction::is_sound_for(&world) {
+            return Err(
+                "`reduction` is not sound with power cuts, or faults that tamper with files".into(),
+            );
         }
         let volumes = volumes(&world)?;
         let pods = pods(&world, &volumes)?;

@@ -44,16 +44,8 @@ pub(crate) fn initial_state(setting: &Setting) -> State {
     // Running pods are set up by the engine itself, along one fixed schedule without faults.
     let cold =
         State::boot(setting, Arc::new(furnished_host(setting)), Arc::new(cluster), Budget::SPENT);
-    let mut state = cold.clone();
-    if !cold.cluster.pods.is_empty() {
-        let mut seen = std::collections::HashSet::new();
-        while seen.len() < MOST_WARM_UP_STEPS
-            && seen.insert(state.clone())
-            && let Some(next) = state.next_due(setting)
-        {
-            state = next;
-        }
-    }
+    let steps = if cold.cluster.pods.is_empty() { 0 } else { MOST_WARM_UP_STEPS };
+    let mut state = cold.undisturbed_run(setting).take(1 + steps).last().expect("at least one");
     state.budget = Budget::full(setting);
 
     let is_kubelets =

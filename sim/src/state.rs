@@ -1,5 +1,6 @@
 //! The plain model: a state made of ordinary values, with nothing cached.
 
+use std::collections::HashSet;
 use std::sync::Arc;
 
 use crate::action::{Action, Cost};
@@ -51,14 +52,25 @@ impl State {
         successors
     }
 
-    /// The first step that is bound to happen, if any is.
-    pub(crate) fn next_due(&self, setting: &Setting) -> Option<Self> {
-        let mut successors = self.successors(setting).into_iter();
-        successors.find(|(action, _)| action.actor().is_some()).map(|(_, state)| state)
+    fn due(&self, setting: &Setting) -> impl Iterator<Item = Self> + use<> {
+        let successors = self.successors(setting).into_iter();
+        successors.filter(|(action, _)| action.actor().is_some()).map(|(_, state)| state)
     }
 
+    /// Whether nothing more is bound to happen.
     pub(crate) fn is_at_rest(&self, setting: &Setting) -> bool {
-        self.running.iter().all(|running| running.is_hung) && self.next_due(setting).is_none()
+        self.running.iter().all(|running| running.is_hung) && self.due(setting).next().is_none()
+    }
+
+    /// This state and those that follow it on one fixed schedule without faults. It goes only to
+    /// new states, and fires a timer only as a last resort, so that no retry starves the others.
+    pub(crate) fn undisturbed_run(self, setting: &Setting) -> impl Iterator<Item = Self> {
+        let mut seen = HashSet::new();
+        std::iter::successors(Some(self), move |state| {
+            seen.insert(state.clone());
+            let fires_timer = |next: &Self| next.agent.timers.len() < state.agent.timers.len();
+            state.due(setting).filter(|next| !seen.contains(next)).min_by_key(fires_timer)
+        })
     }
 
     fn after(&self, setting: &Setting, moved: Option<&Running>, step: Move) -> (Action, Self) {

@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Write};
 
-use mountright_engine::{Belief, Step, Subject, TaskKind};
+use mountright_engine::{Belief, Guard, Step, Subject, TaskKind};
 use mountright_model::{Effect, PodPhase};
 
 use crate::action::{Action, Ailment, Crash, Fault, Mishap, News, UserAction, Work};
@@ -73,8 +73,10 @@ impl<'a> Story<'a> {
     /// Tells each run of steps of one operation in one line, and all scanning likewise.
     pub(crate) fn tell(&mut self, scenes: &[Scene]) {
         let go_together = |a: &Scene, b: &Scene| {
-            let goes_on = a.routine_work() == b.routine_work()
-                && matches!(a.action, Action::Effect(_, _, None));
+            let goes_on = matches!(
+                (&a.action, &b.action),
+                (Action::Effect(work, _, None), Action::Effect(next, ..) | Action::Finish(next)) if work == next
+            );
             goes_on || (a.is_scan() && b.is_scan())
         };
         for last in scenes.chunk_by(go_together).filter_map(<[Scene]>::last) {
@@ -148,6 +150,9 @@ impl<'a> Story<'a> {
             Step::Finished(report) => {
                 return match report.problem() {
                     Some(problem) => format!("The engine fails to {task}: {problem}"),
+                    None if self.is_skipped(work.task) => {
+                        format!("The engine does not {task}, and goes on")
+                    }
                     None if work.task == TaskKind::ReportInUse => {
                         format!(
                             "The engine reports {} as in use",
@@ -161,16 +166,26 @@ impl<'a> Story<'a> {
         let mishap = if let Action::Effect(_, _, mishap) = scene.action { mishap } else { None };
         match mishap {
             None => format!("The engine, on its way to {task}, {}", third_person(&effect)),
-            Some(Mishap::Fails) => format!("FAULT: the engine cannot {effect}"),
-            Some(Mishap::FailsPartway) => {
-                format!("FAULT: the attempt to {effect} fails, but has some effect")
-            }
-            Some(Mishap::TimesOut) => format!("FAULT: the attempt to {effect} times out"),
-            Some(Mishap::Hangs) => format!("FAULT: the attempt to {effect} hangs for good"),
-            Some(Mishap::Interrupted(kind)) => {
-                format!("CRASH: in the middle of the attempt to {effect}, {}", crash(kind))
+            Some(mishap) => {
+                let (lead, fate) = match mishap {
+                    Mishap::Fails => ("FAULT", "that fails".into()),
+                    Mishap::FailsPartway => ("FAULT", "that fails, but has some effect".into()),
+                    Mishap::TimesOut => ("FAULT", "that times out".into()),
+                    Mishap::Hangs => ("FAULT", "that hangs for good".into()),
+                    Mishap::Interrupted(kind) => {
+                        ("CRASH", format!("in the middle of that, {}", crash(kind)))
+                    }
+                };
+                format!("{lead}: the engine, on its way to {task}, tries to {effect}; {fate}")
             }
         }
+    }
+
+    /// Whether the operation is nothing but a guard, which is switched off.
+    fn is_skipped(&self, task: TaskKind) -> bool {
+        let guards = self.words.0.config.guards;
+        (task == TaskKind::AskRuntime && !guards.has(Guard::WaitForContainers))
+            || (task == TaskKind::VerifyAttached && !guards.has(Guard::ConfirmAttachment))
     }
 
     fn news(&self, news: News, after: &State) -> String {

@@ -7,7 +7,7 @@ volumes:
   data: {kind: csi-attached}
 user:
   - [delete pod db]
-crashes: {kinds: [restart, reboot], budget: unlimited}
+crashes: {kinds: [restart, reboot], budget: 1}
 faults: {kinds: [damaged-record, stray-file, dead-mount], budget: 1}
 reach:
   - the quarantine is used

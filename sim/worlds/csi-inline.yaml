@@ -2,7 +2,7 @@ version: 1
 name: csi-inline
 about: An inline CSI volume, which is only published
 pods:
-  web: {writes: [scratch]}
+  web: {source: files, writes: [scratch]}
 volumes:
   scratch: {kind: csi-inline}
 user:

@@ -2,7 +2,7 @@ version: 1
 name: csi-staged
 about: A CSI volume that is staged and published, with calls that fail or land late
 pods:
-  db: {writes: [data]}
+  db: {source: files, writes: [data]}
 volumes:
   data: {kind: csi}
 user:

@@ -2,7 +2,7 @@ version: 1
 name: empty-dir
 about: Scratch space on disk, with someone's data bound into the pod's folder
 pods:
-  web: {writes: [cache]}
+  web: {source: files, writes: [cache]}
 volumes:
   cache: {kind: empty-dir}
 user:

@@ -2,7 +2,7 @@ version: 1
 name: host-path
 about: A host directory and a host file, each made on demand
 pods:
-  web: {writes: [logs, lock]}
+  web: {source: files, writes: [logs, lock]}
 volumes:
   logs: {kind: host-path, with: [missing, or-create]}
   lock: {kind: host-path, with: [missing, or-create, file]}

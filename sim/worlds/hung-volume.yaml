@@ -11,5 +11,6 @@ user:
   - [delete pod db, create pod web, delete pod web]
 crashes: {kinds: [restart], budget: 1}
 faults: {kinds: [hang], budget: 1}
+reduction: bookkeeping-first
 reach:
   - web is running and db is deleted and db is not gone

@@ -2,7 +2,7 @@ version: 1
 name: local-directory
 about: A directory of the host, bound read-only
 pods:
-  web: {reads: [data]}
+  web: {source: files, reads: [data]}
 volumes:
   data: {kind: local-directory, with: [mount-options]}
 user:

@@ -2,7 +2,7 @@ version: 1
 name: local-disk
 about: A blank disk that is formatted, and whose device name may pass to another disk
 pods:
-  db: {writes: [data]}
+  db: {source: files, writes: [data]}
 volumes:
   data: {kind: local-disk, with: [blank]}
 user:

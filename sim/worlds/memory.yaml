@@ -2,7 +2,7 @@ version: 1
 name: memory
 about: Scratch space in memory, for a pod that ends gracefully and comes back
 pods:
-  web: {writes: [cache]}
+  web: {source: files, writes: [cache]}
 volumes:
   cache: {kind: memory}
 user:

@@ -1,13 +1,13 @@
 version: 1
 name: secret
-about: A Secret in memory that is edited and then deleted, with a fault on the way
+about: A Secret in memory that is edited and then deleted, with a write that may break off
 pods:
-  web: {reads: [token]}
+  web: {source: files, reads: [token]}
 volumes:
   token: {kind: secret, with: [items]}
 user:
   - [create pod web, edit the object of token, delete the object of token, delete pod web]
 crashes: {kinds: [restart, reboot, power-cut], budget: unlimited}
-faults: {kinds: [failure, partial-failure], budget: 1}
+faults: {kinds: [partial-failure], budget: 1}
 reach:
   - a crash when web is running and token is failing

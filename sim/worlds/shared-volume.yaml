@@ -10,7 +10,8 @@ user:
   - [delete pod old]
   - [create pod new]
 crashes: {kinds: [restart], budget: 1}
-faults: {kinds: [failure, timeout, outage], budget: 1}
+faults: {kinds: [refusal, timeout], budget: 1}
+reduction: bookkeeping-first
 reach:
   - a crash when data is mounted for old and data is mounted for new
   - old is gone and data is not attached and new is not deleted

@@ -5,7 +5,7 @@
 
 pub(crate) mod io;
 mod node_status;
-mod pod_folder;
+pub(crate) mod pod_folder;
 pub(crate) mod records;
 pub(crate) mod removal;
 mod scan;

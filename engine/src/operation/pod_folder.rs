@@ -18,7 +18,7 @@ pub(super) fn prepare(io: &mut Io<'_>, pod: &PodUid, source: &SourceId) -> Flow<
     io.make_dirs(&dir.join("plugins"), PRIVATE_DIR)
 }
 
-pub(super) fn confirm_stopped(io: &mut Io<'_>, pod: &PodUid, owner: &Owner) -> Flow<()> {
+pub(crate) fn confirm_stopped(io: &mut Io<'_>, pod: &PodUid, owner: &Owner) -> Flow<()> {
     if !io.guard(Guard::WaitForContainers) {
         return Ok(());
     }

@@ -6,8 +6,8 @@
 use alloc::vec::Vec;
 
 use mountright_model::{
-    Entry, FileKind, FileName, Lifecycle, Path, Plugin, PodUid, Record, RecordKind, Slot,
-    StageFolder, layout,
+    Entry, ErrorKind, FileKind, FileName, Lifecycle, Path, Plugin, PodUid, Record, RecordKind,
+    Slot, StageFolder, layout,
 };
 
 use super::io::{Flow, Io};
@@ -41,7 +41,12 @@ pub(super) fn scan_pod(io: &mut Io<'_>, pod: &PodUid) -> Flow<Finding> {
     let dir = layout::pod_dir(pod);
     let owner = owner(io, &dir)?;
     let mut slots = Vec::new();
-    for plugin in directories(io.list(&dir.join(layout::VOLUMES))?).map(Plugin::of_folder) {
+    let plugins = match io.list(&dir.join(layout::VOLUMES)) {
+        // A file or a link holds no volumes, and the sweep will quarantine it.
+        Err(stop) if stop.is(ErrorKind::NotADirectory) => &[],
+        listing => listing?,
+    };
+    for plugin in directories(plugins).map(Plugin::of_folder) {
         for inner in directories(io.list(&layout::plugin_dir(pod, &plugin))?) {
             let slot = Slot { pod: pod.clone(), plugin: plugin.clone(), inner: inner.into() };
             let identity =

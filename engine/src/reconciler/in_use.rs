@@ -7,8 +7,8 @@ use serde::Serialize;
 
 use super::Reconciler;
 use super::actual::Attachment;
-use crate::Guard;
 use crate::task::{Identity, InUseRequest, Others};
+use crate::{Guard, Subject};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub(super) struct InUse {
@@ -55,7 +55,11 @@ impl Reconciler {
         let (others, due) = if knows_all || !self.config.guards.has(Guard::HoldInUseUntilScanned) {
             (Others::Drop, !exact || claimed != *reported || !undecided.is_empty())
         } else {
-            (Others::Keep, !claimed.is_subset(reported))
+            // A first scan takes moments, and waiting for it saves a write for each volume found.
+            let is_scanning = self.actual.unknown().any(|subject| {
+                !matches!(subject, Subject::Slot(_)) && self.schedule.problem(subject).is_none()
+            });
+            (Others::Keep, !is_scanning && !claimed.is_subset(reported))
         };
         due.then_some(InUseRequest { claimed, undecided, others })
     }

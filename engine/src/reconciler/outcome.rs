@@ -86,6 +86,9 @@ impl Reconciler {
         if let Some(folder) = held {
             self.touch_stage(&folder, turn);
         }
+        if was_unknown {
+            turn.touched.insert(Subject::InUse);
+        }
         if was_unknown && !self.actual.is_unknown(&subject) {
             self.touch_waiters(&subject, turn);
         }
@@ -109,7 +112,6 @@ impl Reconciler {
 
     /// Touches what may have waited for `known` to be scanned or identified.
     fn touch_waiters(&self, known: &Subject, turn: &mut Turn) {
-        turn.touched.insert(Subject::InUse);
         let frees_others = match known {
             Subject::PodList | Subject::StageList | Subject::Slot(_) => true,
             Subject::Pod(_) => !self.actual.unknown().any(|left| matches!(left, Subject::Pod(_))),

@@ -8,24 +8,29 @@ use mountright_model::{
 use super::{Presence, adopt};
 use crate::Problem;
 use crate::operation::io::{Flow, Io, PRIVATE_DIR};
+use crate::operation::pod_folder;
 use crate::operation::removal::{self, Nested};
+use crate::task::Owner;
 
 pub(super) fn set_up(io: &mut Io<'_>, slot: &Slot, medium: Medium) -> Flow<()> {
-    let target = layout::slot_dir(slot);
+    let (target, marker) = (layout::slot_dir(slot), layout::marker_dir(slot));
     io.make_dirs(&layout::plugin_dir(&slot.pod, &slot.plugin), Mode(0o755))?;
     io.make_dirs(&target, Mode(0o777))?;
     let mut tmpfs = MountSpec { store: Store::Memory, target, options: MountOptions::default() };
     if let Medium::Memory { size } = medium {
         tmpfs.options = MountOptions::sized(size);
         if adopt(io, &tmpfs)? == Presence::Unmounted {
+            // It was set up before: in memory until a reboot, or on disk, where it may be in use.
+            if slot.plugin == Plugin::EmptyDir && io.stat(&marker)?.is_some() {
+                pod_folder::confirm_stopped(io, &slot.pod, &Owner::Nobody)?;
+            }
             mount_memory(io, tmpfs)?;
         }
     } else if slot.plugin == Plugin::EmptyDir && io.inspect(&tmpfs)? != MountMatch::Unmounted {
         // The pod's spec once asked for memory.
         return Err(Problem::OtherStore(tmpfs.target).into());
     }
-    // We never trust the marker, but a kubelet that takes over does.
-    let marker = layout::marker_dir(slot);
+    // We never take the marker for proof of a mount, but a kubelet that takes over looks for it.
     io.make_dirs(&marker, PRIVATE_DIR)?;
     io.run(Effect::MakeFile(marker.join("ready"), Mode(0o644)))
 }

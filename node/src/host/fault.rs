@@ -46,9 +46,10 @@ impl From<Fault> for Error {
     fn from(fault: Fault) -> Self {
         match fault {
             Fault::Explained(error) => error,
-            Fault::Os(Errno::ELOOP) => {
-                Self::new(ErrorKind::Other, "a symbolic link that cannot be followed is in the way")
-            }
+            Fault::Os(Errno::ELOOP) => Self::new(
+                ErrorKind::NotADirectory,
+                "a symbolic link that cannot be followed is in the way",
+            ),
             Fault::Os(errno) => {
                 let known = KINDS.iter().find(|(known, _)| *known == errno);
                 Self::new(known.map_or(ErrorKind::Other, |(_, kind)| *kind), errno.desc())

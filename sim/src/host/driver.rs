@@ -61,10 +61,15 @@ impl Host {
         self.late_calls.retain(|late| late.volume != call.volume);
     }
 
-    /// Leaves a call with the driver, to land later or never.
+    /// Leaves a call with the driver, to land later or never. One that asks for what is so already
+    /// is not kept: only the next call could make it matter, and that call ends it.
     pub(crate) fn abandon(&mut self, call: &Call) {
         self.receive(call);
-        self.late_calls.insert(call.clone());
+        let mut landed = self.clone();
+        landed.call_driver(call).ok();
+        if landed != *self {
+            self.late_calls.insert(call.clone());
+        }
     }
 
     pub(crate) fn call_driver(&mut self, call: &Call) -> Result<(), ErrorKind> {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use mountright_model::{
     AtMount, DiskId, Entry, ErrorKind, FileKind, FileName, Mode, Outcome, Path, Record, RecordKind,
-    RelativePath, Removal, VolumeHandle,
+    RelativePath, Removal, VolumeHandle, layout,
 };
 
 use super::{Answer, Extent, Harm, Host};
@@ -241,6 +241,10 @@ impl Host {
         let synced = self.resolve(path);
         self.node_at(&synced).ok_or(ErrorKind::NotFound)?;
         self.unsynced_removals.retain(|at, _| !at.is_in(&synced));
+        let record = self.node(&path.join(layout::CSI_RECORD)).and_then(Node::bytes);
+        if matches!(record, Some(Bytes::Record(_))) {
+            self.history.damaged.remove(path);
+        }
         for (at, node) in &mut self.nodes {
             if let Node::File(file) = node {
                 file.bytes_synced |= *at == synced;
@@ -260,7 +264,7 @@ impl Host {
         if let Node::File(file) = &mut node {
             file.name_synced = !self.traits.can_lose_power || location.fs != Fs::Root;
         }
-        self.history.damaged.retain(|dir| to.parent().as_ref() != Some(dir));
+
         self.put(location, node);
         Ok(())
     }

@@ -3,7 +3,7 @@
 use mountright_engine::{Input, Step};
 use mountright_model::{Anchor, Effect, EffectKind, ErrorKind, Outcome};
 
-use super::{Move, View};
+use super::{Move, Reads, View};
 use crate::action::{Action, Cost, Crash, Mishap, Work};
 use crate::agent::Running;
 use crate::host::{Call, Extent};
@@ -37,7 +37,24 @@ pub(super) fn operation(view: &View<'_>, moves: &mut Vec<Move>) {
     }
 }
 
-pub(super) fn is_for_api(effect: &Effect) -> bool {
+pub(super) fn reads(effect: &Effect) -> Reads {
+    // A crash in the middle of an effect touches both the host and the cluster.
+    let both = is_bulk(effect)
+        || Call::of(effect).is_some()
+        || matches!(effect, Effect::WriteInUse(_) | Effect::ComparePayload(..));
+    Reads {
+        host: both || !is_for_api(effect),
+        cluster: both || is_for_api(effect),
+        ..Reads::default()
+    }
+}
+
+fn is_bulk(effect: &Effect) -> bool {
+    use EffectKind::{FormatDisk, MakeDirs, RemoveTree, WritePayload, WriteRecord};
+    [MakeDirs, WriteRecord, RemoveTree, WritePayload, FormatDisk].contains(&effect.kind())
+}
+
+fn is_for_api(effect: &Effect) -> bool {
     matches!(effect, Effect::ReadNode | Effect::ReadNodeForUpdate | Effect::WriteInUse(_))
 }
 
@@ -56,7 +73,10 @@ impl Attempt<'_> {
         let half_way = self.half_way(&whole);
         moves.push(self.answer(whole, outcome));
 
-        if view.may(FaultKind::Failure) {
+        let is_remote = is_for_api(&self.effect)
+            || Call::of(&self.effect).is_some()
+            || matches!(self.effect, Effect::AskRuntime(_));
+        if view.may(FaultKind::Failure) || (is_remote && view.may(FaultKind::Refusal)) {
             moves.push(self.answer(self.begin(Some(Mishap::Fails)), self.refusal().into()));
         }
         if view.may(FaultKind::PartialFailure) && (half_way || self.undoes_remotely()) {
@@ -80,7 +100,7 @@ impl Attempt<'_> {
                 // A call to the driver dies with the node, so only a restart leaves it under way.
                 self.abandon(mishap).filter(|_| crash == Crash::Restart || is_for_api(&self.effect))
             };
-            moves.extend(interrupted.map(|step| step.on_host(view, |host| host.suffer(crash))));
+            moves.extend(interrupted.map(|step| step.and_crash(view, crash)));
         }
     }
 
@@ -108,10 +128,7 @@ impl Attempt<'_> {
 
     /// Whether this is bulk work with a point between untouched and done.
     fn half_way(&self, whole: &Move) -> bool {
-        use EffectKind::{FormatDisk, MakeDirs, RemoveTree, WritePayload, WriteRecord};
-        if ![MakeDirs, WriteRecord, RemoveTree, WritePayload, FormatDisk]
-            .contains(&self.effect.kind())
-        {
+        if !is_bulk(&self.effect) {
             return false;
         }
         let (part, _) = self.perform(None, Extent::Part);

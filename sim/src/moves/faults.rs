@@ -12,7 +12,7 @@ use crate::world::{FaultKind, Kind, Source};
 
 pub(super) fn crashes(view: &View<'_>, moves: &mut Vec<Move>) {
     for crash in Crash::allowed(view.setting).filter(|_| view.budget.covers(Cost::Crash)) {
-        moves.push(Move::new(Action::Crash(crash)).on_host(view, |host| host.suffer(crash)));
+        moves.push(Move::new(Action::Crash(crash)).and_crash(view, crash));
     }
 }
 

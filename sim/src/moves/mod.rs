@@ -9,14 +9,13 @@ mod outside;
 mod watches;
 
 use mountright_engine::Step;
-use mountright_model::Effect;
 
-use crate::action::{Action, Cost};
+use crate::action::{Action, Cost, Crash};
 use crate::agent::{Agent, Claims, Running};
 use crate::cluster::Cluster;
 use crate::host::Host;
 use crate::setting::{Freedom, Setting};
-use crate::world::Limit;
+use crate::world::{FaultKind, Limit};
 
 /// What is left of the world's allowances.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -84,14 +83,7 @@ impl Mover {
     pub(crate) fn reads(self, running: Option<&Running>) -> Reads {
         let none = Reads::default();
         match (self, running.map(|running| running.operation.next())) {
-            (Self::Operation, Some(Step::Perform(effect))) => {
-                let reads_objects =
-                    matches!(effect, Effect::WritePayload(..) | Effect::ComparePayload(..));
-                let is_remote = engine::is_for_api(&effect);
-                // A write can be interrupted by a crash, which touches the host.
-                let host = !is_remote || matches!(effect, Effect::WriteInUse(_));
-                Reads { host, cluster: is_remote || reads_objects, ..none }
-            }
+            (Self::Operation, Some(Step::Perform(effect))) => engine::reads(&effect),
             (Self::Operation, _) => Reads { agent: true, ..none },
             (Self::Inbox, _) => Reads { agent: true, cluster: true, ..none },
             (Self::Runtime, _) => Reads { claims: true, host: true, cluster: true, ..none },
@@ -171,7 +163,7 @@ impl<'a> View<'a> {
         self.parts.cluster
     }
 
-    fn may(&self, fault: crate::world::FaultKind) -> bool {
+    fn may(&self, fault: FaultKind) -> bool {
         self.budget.covers(Cost::Fault) && self.setting.allows(fault)
     }
 }
@@ -207,7 +199,11 @@ impl Move {
     }
 
     fn on_cluster(mut self, view: &View<'_>, change: impl FnOnce(&mut Cluster)) -> Self {
-        change(self.cluster.insert(view.cluster().clone()));
+        change(self.cluster.get_or_insert_with(|| view.cluster().clone()));
         self
+    }
+
+    fn and_crash(self, view: &View<'_>, crash: Crash) -> Self {
+        self.on_host(view, |host| host.suffer(crash)).on_cluster(view, Cluster::lose_client)
     }
 }

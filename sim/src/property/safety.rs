@@ -1,6 +1,6 @@
 //! The properties that must hold in every state.
 
-use mountright_engine::{Belief, Subject, TaskKind};
+use mountright_engine::{Belief, Step, Subject, TaskKind};
 use mountright_model::{
     Access, FileKind, Outcome, Path, Payload, Plugin, Record, RecordKind, RelativePath,
     StageFolder, layout,
@@ -9,7 +9,7 @@ use mountright_model::{
 use super::{Breach, Property};
 use crate::agent::{Claims, Running};
 use crate::cluster::{Cluster, Edition};
-use crate::host::{Fs, Harm, Health, Host, Location, Node};
+use crate::host::{Call, Fs, Harm, Health, Host, Location, Node};
 use crate::setting::{Form, MOUNT_OPTION, PodId, Setting, SubjectInfo, VolumeId};
 use crate::words::Words;
 use crate::world::{Kind, Start, Trait};
@@ -191,7 +191,7 @@ impl<'a> Facts<'a> {
             let read = |kind| host.read_record(&dir.join(layout::CSI_RECORD), kind);
             let is_told = read(RecordKind::Stage) == Outcome::Record(Record::Stage(volume.clone()))
                 || matches!(read(RecordKind::Publish), Outcome::Record(Record::Publish(it)) if it.volume == *volume);
-            (!is_told).then(|| format!("the driver has to undo {}, and no record on disk says so", self.words().path(target)))
+            (!is_told).then(|| format!("the driver holds {}, and no record on disk says so", self.words().path(target)))
         });
         // With no runtime to ask, only a pod's record allows its folder to be removed.
         let mut ours = self
@@ -260,19 +260,26 @@ impl<'a> Facts<'a> {
 
 /// Two running operations that must not run together.
 pub(crate) fn overlap(setting: &Setting, running: &[&Running]) -> Option<Breach> {
+    // The driver is a CSI volume's only keeper, so what counts there is two calls at once. Every
+    // order is searched, so two operations that overlap and both call are seen at their calls.
+    let works_on_volume = |running: &Running| {
+        let volume = setting.subjects[running.subject].volume?;
+        let is_working = match setting.forms_of(volume) {
+            [form] if matches!(form.kind, Kind::LocalDirectory | Kind::LocalDisk) => true,
+            forms => {
+                let is_calling = matches!(running.operation.next(), Step::Perform(it) if Call::of(&it).is_some());
+                is_calling && forms.iter().all(|form| form.kind.is_shared())
+            }
+        };
+        is_working.then_some(volume)
+    };
     let conflict = |a: &Running, b: &Running| {
-        let (on_a, on_b) = (&setting.subjects[a.subject], &setting.subjects[b.subject]);
+        let pods = [a, b].map(|running| setting.subjects[running.subject].pod);
         let kinds = [a.operation.kind(), b.operation.kind()];
-        let same_pod = on_a.pod.is_some() && on_a.pod == on_b.pod;
-        let same_shared_volume = on_a.volume == on_b.volume
-            && on_a
-                .volume
-                .is_some_and(|id| matches!(setting.forms_of(id), [form] if form.kind.is_shared()));
         a.subject == b.subject
-            || (same_pod && kinds.contains(&TaskKind::Sweep))
-            || (same_shared_volume
-                && kinds != [TaskKind::TearDown; 2]
-                && !kinds.contains(&TaskKind::ScanStage))
+            || (pods[0] == pods[1] && kinds.contains(&TaskKind::Sweep))
+            || (kinds != [TaskKind::TearDown; 2]
+                && works_on_volume(a).is_some_and(|it| works_on_volume(b) == Some(it)))
     };
     let mut pairs = running
         .iter()

@@ -1,1 +1,81 @@
+//! Each guard's world shows that a property can fail. These show it for the rest, by holding the
+//! judge to states that the real engine never stays in.
 
+use super::{Property, unmet_goals};
+use crate::setting::{Freedom, Setting};
+use crate::start::initial_state;
+use crate::state::State;
+use crate::words::Words;
+use crate::{Guards, World};
+
+struct Stage {
+    setting: Setting,
+    state: State,
+}
+
+impl Stage {
+    fn new(world: &str) -> Self {
+        let definition = World::built_in(world).unwrap().0;
+        let setting = Setting::new(definition, Guards::default(), Freedom::Scripted).unwrap();
+        Self { state: initial_state(&setting), setting }
+    }
+
+    /// Takes `step`, after whatever is due before it.
+    fn take(self, step: &str) -> Self {
+        let run = self.state.undisturbed_run(&self.setting);
+        let mut moves = run.flat_map(|state| state.successors(&self.setting));
+        let (_, state) = moves.find(|(action, _)| Words(&self.setting).step(action) == step).unwrap();
+        drop(moves);
+        Self { state, ..self }
+    }
+
+    fn settle(self) -> Self {
+        Self { state: self.state.undisturbed_run(&self.setting).last().unwrap(), ..self }
+    }
+
+    fn unmet(&self) -> Vec<Property> {
+        unmet_goals(&self.setting, &self.state).into_iter().map(|(property, _)| property).collect()
+    }
+}
+
+#[test]
+fn a_hung_volume_excuses_itself_and_no_other() {
+    let hung = Stage::new("hung-volume")
+        .take("delete pod db")
+        .take("hang trying to unmount to tear down data for pod db");
+    assert_eq!(hung.unmet(), []);
+    let waiting = hung.take("create pod web");
+    assert_eq!(waiting.unmet(), [Property::TroubleStaysLocal]);
+    assert_eq!(waiting.settle().unmet(), []);
+}
+
+#[test]
+fn a_lost_api_server_is_no_excuse_for_a_pod_from_a_file() {
+    let lost = Stage::new("api-lost").take("take the API server away for good");
+    assert_eq!(lost.unmet(), []);
+    let waiting = lost.take("delete pod etcd");
+    assert_eq!(waiting.unmet(), [Property::ProgressWithoutApi]);
+    assert_eq!(waiting.settle().unmet(), []);
+}
+
+#[test]
+fn work_on_a_node_that_lacks_nothing_is_not_quiet() {
+    let ready = Stage::new("config-map").take("create pod web").settle();
+    let rewritten = ready.take("edit the object of settings").take("edit the object of settings");
+    assert_eq!(rewritten.unmet(), []);
+    let refreshing = rewritten.take("tell the engine that the object of settings changed");
+    assert_eq!(refreshing.unmet(), [Property::SettlesQuietly]);
+}
+
+#[test]
+fn stale_content_is_not_ready_enough() {
+    let ready = Stage::new("config-map").take("create pod web").settle();
+    assert_eq!(ready.take("edit the object of settings").unmet(), [Property::WantedBecomesReady]);
+}
+
+#[test]
+fn a_blocker_excuses_a_volume_only_once_the_engine_reports_it() {
+    let silent = Stage::new("one-pod-only").take("create pod second");
+    assert_eq!(silent.unmet(), [Property::WantedBecomesReady]);
+    assert_eq!(silent.settle().unmet(), []);
+}

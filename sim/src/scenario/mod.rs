@@ -11,7 +11,7 @@ use serde::de::{self, Deserializer, MapAccess, Visitor};
 use serde::{Deserialize, Serialize};
 
 pub use self::player::Replay;
-use self::player::Strictness;
+
 pub(crate) use self::writer::counterexample;
 use crate::document::{self, Version};
 use crate::world::{Definition, is_default};
@@ -25,7 +25,8 @@ pub struct Scenario {
     without: Vec<Guard>,
     steps: Vec<String>,
     breaks: Option<Property>,
-    strictness: Strictness,
+    /// The guards that were off for the engine that the steps were written for.
+    written_without: Vec<Guard>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -86,14 +87,14 @@ impl Scenario {
         let guard = |name: &String| {
             name.parse().map_err(|_| Error::new(origin, format!("there is no guard `{name}`")))
         };
-        let without = file.without.iter().map(guard).collect::<Result<_, _>>()?;
+        let without: Vec<Guard> = file.without.iter().map(guard).collect::<Result<_, _>>()?;
         Ok(Self {
             origin: origin.into(),
             world,
+            written_without: without.clone(),
             without,
             steps: file.steps,
             breaks: file.breaks,
-            strictness: Strictness::Exact,
         })
     }
 
@@ -118,7 +119,6 @@ impl Scenario {
     pub fn without(mut self, guard: Guard) -> Self {
         if !self.without.contains(&guard) {
             self.without.push(guard);
-            self.strictness = Strictness::Lenient;
         }
         self
     }
@@ -127,9 +127,6 @@ impl Scenario {
     /// guards make impossible is passed over, and the transcript says so.
     #[must_use]
     pub fn with_all_guards(mut self) -> Self {
-        if !self.without.is_empty() {
-            self.strictness = Strictness::Lenient;
-        }
         if self.steps.last().is_none_or(|step| step != player::SETTLE) {
             self.steps.push(player::SETTLE.into());
         }

@@ -14,7 +14,7 @@ use crate::setting::{Freedom, Setting};
 use crate::start::initial_state;
 use crate::story::{Scene, Story};
 use crate::words::Words;
-use crate::{Error, Property};
+use crate::{Error, Guard, Property, World};
 
 pub(super) const SETTLE: &str = "settle";
 pub(super) const RUN_UNTIL: &str = "run until ";
@@ -64,17 +64,28 @@ pub(super) struct Run {
     pub(super) missed: Option<(Property, Vec<Edge>)>,
 }
 
-pub(super) fn setting_of(scenario: &Scenario) -> Setting {
-    let guards = guards_without(&scenario.without);
-    Setting::new(scenario.world.0.clone(), guards, Freedom::Scripted).expect("every world is valid")
+pub(super) fn setting_of(world: &World, without: &[Guard]) -> Setting {
+    Setting::new(world.0.clone(), guards_without(without), Freedom::Scripted)
+        .expect("every world is valid")
 }
 
 pub(super) fn replay(scenario: &Scenario) -> Result<Replay, Error> {
-    let setting = setting_of(scenario);
-    let mut space = Space::new(&setting);
-    let start = space.pack(&initial_state(&setting));
-    let run = Run::play(&mut space, start, &scenario.steps, scenario.strictness);
-    Ok(run.map_err(|cause| Error::new(&scenario.origin, cause))?.retell(&space, scenario.breaks))
+    let play = |without: &[Guard], strictness| {
+        let setting = setting_of(&scenario.world, without);
+        let mut space = Space::new(&setting);
+        let start = space.pack(&initial_state(&setting));
+        let run = Run::play(&mut space, start, &scenario.steps, strictness);
+        Ok(run
+            .map_err(|cause| Error::new(&scenario.origin, cause))?
+            .retell(&space, scenario.breaks))
+    };
+    // Played as written first, so that a mistake in a step is never passed over.
+    let as_written = play(&scenario.written_without, Strictness::Exact)?;
+    if scenario.without == scenario.written_without {
+        Ok(as_written)
+    } else {
+        play(&scenario.without, Strictness::Lenient)
+    }
 }
 
 impl Run {

@@ -25,9 +25,9 @@ pub(crate) fn counterexample(
         without: without.to_vec(),
         steps: Vec::new(),
         breaks: Some(property),
-        strictness: Strictness::Exact,
+        written_without: without.to_vec(),
     };
-    let setting = setting_of(&scenario);
+    let setting = setting_of(world, without);
     let mut space = Space::new(&setting);
     let start = space.pack(&initial_state(&setting));
     let mut writer = Writer { space, start, property, length: actions.len() };

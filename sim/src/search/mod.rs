@@ -4,7 +4,10 @@
 //! every run.
 
 mod fairness;
+pub(crate) mod reduction;
 mod space;
+#[cfg(test)]
+mod tests;
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
@@ -16,6 +19,7 @@ use self::space::Interner;
 pub(crate) use self::space::{ActionId, Edge, Packed, Space};
 use crate::action::{Action, Cost};
 use crate::property::{Properties, Property, unmet_goals};
+use crate::world::Reduction;
 
 /// How many states are expanded between two calls of the supervisor.
 const STRIDE: u32 = 4096;
@@ -83,21 +87,27 @@ impl Tree {
         nodes.reverse();
         nodes
             .windows(2)
-            .map(|pair| self.edge(space, pair[0], pair[1], |edge| scope.follows(edge)))
+            .flat_map(|pair| self.hop(space, pair[0], pair[1], |edge| scope.follows(edge)))
             .collect()
     }
 
-    fn edge(
+    /// The step from one node to the next, and the forced steps that follow it.
+    fn hop(
         &self,
         space: &mut Space<'_>,
         from: Node,
         to: Node,
         suits: impl Fn(&Edge) -> bool,
-    ) -> Edge {
-        let mut edges = Vec::new();
+    ) -> Vec<Edge> {
+        let (mut edges, mut scratch) = (Vec::new(), Vec::new());
         space.successors(*self.states.get(from), &mut edges);
+        let mut hops = edges.into_iter().filter(suits).map(|edge| {
+            Vec::from_iter(std::iter::successors(Some(edge), |last| {
+                space.forced_step(last.target, &mut scratch)
+            }))
+        });
         let found =
-            edges.into_iter().find(|edge| edge.target == *self.states.get(to) && suits(edge));
+            hops.find(|hop| hop.last().is_some_and(|last| last.target == *self.states.get(to)));
         found.expect("transitions are pure")
     }
 }
@@ -114,6 +124,7 @@ struct Search<'s, 'a> {
     tree: Tree,
     graph: Graph,
     transitions: u64,
+    scratch: Vec<Edge>,
     /// The first state to break each property, in the order found.
     broken: Vec<(Property, Node)>,
     /// The situations reached at all, and those reached with a crash still to come.
@@ -130,7 +141,7 @@ pub(crate) fn search<Reason>(
     scope: Scope,
     mut supervise: impl FnMut(usize) -> ControlFlow<Reason>,
 ) -> Findings<Reason> {
-    let (graph, broken, before_crash) = Default::default();
+    let (graph, scratch, broken, before_crash) = Default::default();
     let tree = Tree::new(start);
     let mut search = Search {
         space,
@@ -138,6 +149,7 @@ pub(crate) fn search<Reason>(
         tree,
         graph,
         transitions: 0,
+        scratch,
         broken,
         situations: (0, 0),
         before_crash,
@@ -166,13 +178,18 @@ impl Search<'_, '_> {
 
     fn expand(&mut self, state: Packed, node: Node, edges: &mut Vec<Edge>) {
         self.space.successors(state, edges);
-        let may_crash = state.budget.covers(Cost::Crash);
+        // A reduced search leaves out the crash between two steps that change nothing.
+        let may_crash = state.budget.covers(Cost::Crash) && self.space.reduction == Reduction::Off;
         let scope = self.scope;
         for edge in edges.iter().filter(|edge| scope.follows(edge)) {
             self.transitions += 1;
-            let (target, is_new) = self.tree.add(edge.target, node);
+            let mut next = edge.target;
+            while let Some(forced) = self.space.forced_step(next, &mut self.scratch) {
+                next = forced.target;
+            }
+            let (target, is_new) = self.tree.add(next, node);
             if is_new {
-                self.judge(edge.target, target);
+                self.judge(next, target);
             }
             let Some(actor) = edge.actor else { continue };
             self.graph.push_edge(actor, target);
@@ -219,8 +236,8 @@ impl Search<'_, '_> {
         });
         let (node, property, nodes) = nearest?;
         let mut at = node;
-        let cycle = self.graph.fair_cycle(&nodes, node).into_iter().map(|(actor, to)| {
-            self.tree.edge(self.space, std::mem::replace(&mut at, to), to, |edge| {
+        let cycle = self.graph.fair_cycle(&nodes, node).into_iter().flat_map(|(actor, to)| {
+            self.tree.hop(self.space, std::mem::replace(&mut at, to), to, |edge| {
                 edge.actor == Some(actor)
             })
         });

@@ -11,6 +11,7 @@ use foldhash::HashMap;
 use foldhash::fast::FixedState;
 use indexmap::IndexSet;
 
+use super::reduction::Bookkeeping;
 use crate::action::{Action, Actor, Cost};
 use crate::agent::{Agent, Claims, Running};
 use crate::cluster::Cluster;
@@ -19,6 +20,7 @@ use crate::moves::{Budget, Move, Mover, Parts, Reads, View};
 use crate::property::{Facts, Properties, overlap};
 use crate::setting::Setting;
 use crate::state::State;
+use crate::world::Reduction;
 
 type Id = u32;
 /// Stands for a part that is not read, or not changed.
@@ -78,7 +80,7 @@ pub(crate) struct Edge {
 }
 
 /// What is true of a state.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(super) struct Verdict {
     pub(super) broken: Properties,
     /// A bit for each of the world's situations whose condition holds.
@@ -116,6 +118,7 @@ struct Tables {
     clusters: Interner<Arc<Cluster>>,
     operations: Interner<Running>,
     reads_of_operation: Vec<Reads>,
+    bookkeeping_of_operation: Vec<Option<Bookkeeping>>,
     lists: Interner<Box<[Id]>>,
     overlaps_of_list: Vec<Properties>,
     actions: Interner<Action>,
@@ -125,6 +128,7 @@ struct Tables {
 
 pub(crate) struct Space<'a> {
     pub(crate) setting: &'a Setting,
+    pub(super) reduction: Reduction,
     tables: Tables,
     /// The agent and the operations of a process that has just started.
     boot: (Id, Id),
@@ -149,7 +153,9 @@ impl Tables {
         let mut intern = |running| {
             let (id, is_new) = self.operations.insert(running);
             if is_new {
-                self.reads_of_operation.push(Mover::Operation.reads(Some(self.operations.get(id))));
+                let running = self.operations.get(id);
+                self.reads_of_operation.push(Mover::Operation.reads(Some(running)));
+                self.bookkeeping_of_operation.push(Bookkeeping::of(running));
             }
             id
         };
@@ -206,11 +212,15 @@ impl Tables {
 
 impl<'a> Space<'a> {
     pub(crate) fn new(setting: &'a Setting) -> Self {
+        Self::reduced(setting, Reduction::Off)
+    }
+
+    pub(crate) fn reduced(setting: &'a Setting, reduction: Reduction) -> Self {
         let mut tables = Tables::default();
         let (agent, running) = Agent::boot(setting);
         let boot = (tables.agent(setting, Arc::new(agent)), tables.operations(setting, running));
         let (moves, deltas, splices, verdicts) = Default::default();
-        Self { setting, tables, boot, moves, deltas, splices, verdicts }
+        Self { setting, reduction, tables, boot, moves, deltas, splices, verdicts }
     }
 
     pub(crate) fn pack(&mut self, state: &State) -> Packed {
@@ -265,11 +275,63 @@ impl<'a> Space<'a> {
         for at in 0..self.tables.lists.get(state.running).len() {
             let operation = self.tables.lists.get(state.running)[at];
             let reads = self.tables.reads_of_operation[operation as usize];
+            let own = edges.len();
             self.follow(state, Mover::Operation, operation, reads, edges);
+            if self.goes_first(state, operation, edges.get(own)) {
+                edges.drain(..own);
+                return;
+            }
         }
         for mover in Mover::STANDING {
             self.follow(state, mover, NONE, mover.reads(None), edges);
         }
+    }
+
+    /// The one thing that can happen next, if the reduction leaves no choice and there is nothing
+    /// to report about `state`. A search steps through such states without keeping them.
+    pub(super) fn forced_step(&mut self, state: Packed, scratch: &mut Vec<Edge>) -> Option<Edge> {
+        if self.reduction == Reduction::Off {
+            return None;
+        }
+        for at in 0..self.tables.lists.get(state.running).len() {
+            let operation = self.tables.lists.get(state.running)[at];
+            if self.tables.bookkeeping_of_operation[operation as usize].is_none() {
+                continue;
+            }
+            scratch.clear();
+            self.follow(
+                state,
+                Mover::Operation,
+                operation,
+                self.tables.reads_of_operation[operation as usize],
+                scratch,
+            );
+            if self.goes_first(state, operation, scratch.first()) {
+                let [step] = scratch[..] else { return None };
+                let is_uneventful = step.target.host == state.host
+                    || self.verdict(state) == self.verdict(step.target);
+                return is_uneventful.then_some(step);
+            }
+        }
+        None
+    }
+
+    /// `step` is the operation's first move, which is the one without a fault.
+    fn goes_first(&self, state: Packed, operation: Id, step: Option<&Edge>) -> bool {
+        let bookkeeping = &self.tables.bookkeeping_of_operation[operation as usize];
+        let (Reduction::BookkeepingFirst, Some(bookkeeping), Some(step)) =
+            (self.reduction, bookkeeping, step)
+        else {
+            return false;
+        };
+        (step.target.host == state.host || !state.budget.covers(Cost::Crash))
+            && !self
+                .tables
+                .hosts
+                .get(state.host)
+                .late_calls
+                .iter()
+                .any(|call| bookkeeping.races_with(call))
     }
 
     fn follow(

@@ -14,8 +14,6 @@ use crate::{Error, Property};
 pub enum Tier {
     /// Seconds. These are searched by default, and in the tests.
     Quick,
-    /// Minutes.
-    Deep,
 }
 
 macro_rules! worlds {
@@ -26,8 +24,8 @@ macro_rules! worlds {
 
 /// The largest of a tier comes first, so that threads finish together.
 const WORLDS: &[(&str, Tier, &str)] = worlds! {
-    Quick: "shared-volume" "csi-attached" "csi-staged" "csi-inline" "csi-damaged" "one-pod-only"
-        "local-disk" "local-directory" "refused-disks" "config-map" "secret" "empty-dir" "memory"
+    Quick: "shared-volume" "csi-staged" "csi-attached" "api-outage" "csi-inline" "csi-damaged" "pod-returns" "one-pod-only"
+        "local-disk" "local-directory" "refused-disks" "config-map" "power-cut" "secret" "empty-dir" "memory"
         "host-path" "standalone" "changed-volume" "api-lost" "hung-volume" "take-over";
 };
 
@@ -75,11 +73,11 @@ impl Demonstration {
             (G::TimeoutIsUncertain, "csi-staged", P::EffectsRediscoverable),
             (G::SyncRecords, "csi-staged", P::EffectsRediscoverable),
             (G::SweepStopsAtMounts, "empty-dir", P::DataSurvives),
-            (G::ConfirmAttachment, "shared-volume", P::InUseWhileMounted),
+            (G::ConfirmAttachment, "pod-returns", P::InUseWhileMounted),
             (G::ProveBlank, "refused-disks", P::NoFormatOverData),
             (G::RecordFormatIntent, "local-disk", P::WantedBecomesReady),
             (G::RecheckMountOptions, "local-directory", P::ReadyMeansRightStore),
-            (G::CompareContent, "config-map", P::ContentIsWhole),
+            (G::CompareContent, "power-cut", P::ContentIsWhole),
             (G::ExcludeOperations, "shared-volume", P::OperationsInOrder),
         ];
         table.map(|(guard, world, property)| Self { guard, world, property }).into()

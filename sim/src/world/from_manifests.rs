@@ -16,8 +16,8 @@ use mountright_model::{
 };
 
 use super::{
-    Allowance, CrashKind, Definition, FaultKind, Kind, Limit, PodDefinition, Start, Trait,
-    VolumeDefinition, World,
+    Allowance, CrashKind, Definition, FaultKind, Kind, Limit, PodDefinition, Reduction, Source,
+    Start, Trait, VolumeDefinition, World,
 };
 use crate::Error;
 
@@ -199,13 +199,13 @@ impl Group {
     fn world(&self, earlier: &[World]) -> Definition {
         let pod = |access: &Access, start| {
             let volume = BTreeSet::from([self.name.clone()]);
+            // Only an attachable volume has anything to do with the API server.
+            let source =
+                if self.definition.kind == Kind::CsiAttached { Source::Api } else { Source::Files };
+            let pod = PodDefinition { source, start, ..PodDefinition::default() };
             match access {
-                Access::ReadWrite => {
-                    PodDefinition { start, writes: volume, ..PodDefinition::default() }
-                }
-                Access::ReadOnly => {
-                    PodDefinition { start, reads: volume, ..PodDefinition::default() }
-                }
+                Access::ReadWrite => PodDefinition { writes: volume, ..pod },
+                Access::ReadOnly => PodDefinition { reads: volume, ..pod },
             }
         };
         let mut users = self.users.iter();
@@ -224,6 +224,7 @@ impl Group {
                 ],
                 crashes: Allowance { kinds: [CrashKind::Restart].into(), budget: Limit::AtMost(1) },
                 faults: one_fault(),
+                reduction: Reduction::BookkeepingFirst,
                 reach: vec![format!("{first} is gone and {second} is not deleted")],
                 ..Definition::default()
             },
@@ -245,17 +246,18 @@ impl Group {
 }
 
 fn one_fault() -> Allowance<FaultKind> {
-    Allowance { kinds: [FaultKind::Failure, FaultKind::Timeout].into(), budget: Limit::AtMost(1) }
+    Allowance { kinds: [FaultKind::Refusal, FaultKind::Timeout].into(), budget: Limit::AtMost(1) }
 }
 
 /// One pod from its creation to its deletion, through any number of crashes.
 fn lone_pod(name: &str, pod: PodDefinition) -> Definition {
-    let kinds = [CrashKind::Restart, CrashKind::Reboot, CrashKind::PowerCut].into();
+    let kinds = [CrashKind::Restart, CrashKind::Reboot].into();
     Definition {
         pods: [(name.to_owned(), pod)].into(),
         user: vec![vec![format!("create pod {name}"), format!("delete pod {name}")]],
         crashes: Allowance { kinds, budget: Limit::UNLIMITED },
         faults: one_fault(),
+        reduction: Reduction::BookkeepingFirst,
         reach: vec![format!("a crash when {name} is deleted and {name} is not gone")],
         ..Definition::default()
     }

@@ -54,11 +54,10 @@ impl World {
         let Definition { pods, volumes, crashes, faults, .. } = &self.0;
         let count = |n: usize, noun: &str| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
         let (pods, volumes) = (count(pods.len(), "pod"), count(volumes.len(), "volume"));
-        format!(
-            "{pods}, {volumes}, {}, {}",
-            crashes.describe("crash", "crashes"),
-            faults.describe("fault", "faults")
-        )
+        let (crashes, faults) =
+            (crashes.describe("crash", "crashes"), faults.describe("fault", "faults"));
+        let reduced = if self.0.reduction == Reduction::Off { "" } else { "; bookkeeping first" };
+        format!("{pods}, {volumes}, {crashes}, {faults}{reduced}")
     }
 }
 
@@ -85,6 +84,8 @@ pub(crate) struct Definition {
     pub(crate) crashes: Allowance<CrashKind>,
     #[serde(default, skip_serializing_if = "Allowance::is_empty")]
     pub(crate) faults: Allowance<FaultKind>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) reduction: Reduction,
     /// Situations that the search must reach, so that it cannot pass empty.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) reach: Vec<String>,
@@ -111,6 +112,16 @@ pub(crate) enum Source {
     #[default]
     Api,
     Files,
+}
+
+/// Which orders of steps a search may leave out.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Reduction {
+    #[default]
+    Off,
+    /// See [`crate::search::reduction`].
+    BookkeepingFirst,
 }
 
 /// How a pod stands when the search begins.
@@ -231,6 +242,8 @@ pub(crate) enum CrashKind {
 pub(crate) enum FaultKind {
     /// An effect fails, having done nothing.
     Failure,
+    /// The same, for a call to a driver, the API server or the runtime only.
+    Refusal,
     /// An effect fails, having done some or all of its work.
     PartialFailure,
     /// A remote call times out, and may land later.

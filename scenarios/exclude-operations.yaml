@@ -1,0 +1,13 @@
+# One pod leaves a shared volume as another arrives. A CSI driver may be given only one such call at
+# a time.
+version: 1
+world: shared-volume
+without: [exclude-operations]
+steps:
+  - delete pod old
+  - run until old is not running
+  - let the engine remove a tree to tear down data for pod old
+  - create pod new
+  - let the engine rename a file to set up data for pod new
+  - let the engine sync to set up data for pod new
+breaks: operations-in-order

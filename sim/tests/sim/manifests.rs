@@ -1,0 +1,61 @@
+//! From a user's manifests to the worlds that stand for them.
+
+use mountright_sim::{Check, ManifestWorlds};
+
+/// A pod called `name` that mounts each of `volumes`, given as the body of its entry.
+pub(crate) fn pod(name: &str, volumes: &[&str]) -> String {
+    let mounts = (0..volumes.len()).map(|at| format!("{{name: v{at}, mountPath: /v{at}}}"));
+    let entries = volumes.iter().enumerate().map(|(at, body)| format!("{{name: v{at}, {body}}}"));
+    let [mounts, entries] =
+        [Vec::from_iter(mounts), Vec::from_iter(entries)].map(|list| list.join(", "));
+    format!(
+        "---\napiVersion: v1\nkind: Pod\nmetadata: {{name: {name}}}\n\
+         spec: {{containers: [{{name: c, volumeMounts: [{mounts}]}}], volumes: [{entries}]}}\n"
+    )
+}
+
+fn read(text: &str) -> ManifestWorlds {
+    ManifestWorlds::parse("app.yaml", text.as_bytes()).unwrap()
+}
+
+fn abouts(found: &ManifestWorlds) -> Vec<&str> {
+    found.worlds.iter().map(|world| world.about()).collect()
+}
+
+#[test]
+fn volumes_of_one_shape_are_searched_once() {
+    let text =
+        pod("a", &["emptyDir: {}", "emptyDir: {medium: Memory}", "emptyDir: {sizeLimit: 1Gi}"])
+            + &pod("b", &["emptyDir: {}"]);
+    let found = read(&text);
+    assert_eq!(
+        abouts(&found),
+        ["empty-dir: v0 of default/a, v0 of default/b, v2 of default/a", "memory: v1 of default/a"]
+    );
+    found.worlds.into_iter().for_each(|world| Check::new(world).run().assert_holds());
+}
+
+#[test]
+fn pods_that_share_a_claim_are_searched_together_and_the_bound_is_told() {
+    let claim = ["persistentVolumeClaim: {claimName: data}"];
+    let found = read(&(pod("a", &claim) + &pod("b", &claim) + &pod("c", &claim)));
+    assert_eq!(abouts(&found), ["csi-attached: v0 of default/a, v0 of default/b, v0 of default/c"]);
+    assert!(found.worlds[0].bounds().starts_with("2 pods, 1 volume"));
+    assert!(found.notes.iter().any(|note| note.starts_with("bound: 3 pods can hold v0")));
+    assert!(found.notes.iter().any(|note| note.starts_with("assumed for default/a")));
+}
+
+#[test]
+fn a_workloads_pod_is_searched_with_its_replacement() {
+    let found = ManifestWorlds::read([crate::repository("examples/statefulset.yaml")]).unwrap();
+    let claim =
+        found.worlds.iter().find(|world| world.about().starts_with("csi-attached")).unwrap();
+    assert!(claim.bounds().starts_with("2 pods"));
+    assert_eq!(found.unchecked, [""; 0]);
+}
+
+#[test]
+fn a_pod_without_volumes_still_has_its_folder_checked() {
+    let [world] = read(&pod("bare", &[])).worlds.try_into().unwrap();
+    Check::new(world).run().assert_holds();
+}

@@ -1,0 +1,41 @@
+//! Every file in `scenarios/` is a test, with its transcript in `snapshots/`.
+
+use std::fs;
+
+use mountright_sim::Scenario;
+
+use crate::repository;
+
+#[test]
+fn every_scenario_does_what_it_says() {
+    let mut settings = insta::Settings::clone_current();
+    settings.set_snapshot_path(repository("snapshots"));
+    settings.set_prepend_module_to_snapshot(false);
+    settings.set_omit_expression(true);
+    let _bound = settings.bind_to_scope();
+
+    let files: Vec<_> =
+        fs::read_dir(repository("scenarios")).unwrap().map(|file| file.unwrap().path()).collect();
+    for file in &files {
+        let name = file.file_stem().unwrap().to_str().unwrap();
+        let scenario = Scenario::read(file).unwrap();
+        let replay = scenario.replay().unwrap();
+        assert_eq!(
+            replay.broken.first().copied(),
+            scenario.breaks(),
+            "{name}:\n{}",
+            replay.transcript
+        );
+        assert_eq!(replay.unmet_expectations, [""; 0], "{name}");
+
+        let mut transcript = replay.transcript;
+        if !scenario.guards_off().is_empty() {
+            let guarded = scenario.with_all_guards().replay().unwrap();
+            assert!(guarded.passed(), "{name}:\n{}", guarded.transcript);
+            transcript += &format!("\nWith every guard:\n\n{}", guarded.transcript);
+        }
+        insta::assert_snapshot!(name, transcript);
+    }
+    let snapshots = fs::read_dir(repository("snapshots")).unwrap().count();
+    assert_eq!(snapshots, files.len(), "a snapshot has outlived its scenario");
+}

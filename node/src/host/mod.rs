@@ -8,6 +8,7 @@ mod mounts;
 pub(crate) mod names;
 mod options;
 mod payload;
+mod propagation;
 pub(crate) mod resolve;
 pub(crate) mod table;
 mod tool;

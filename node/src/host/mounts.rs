@@ -11,7 +11,7 @@ use super::fault::{Fault, Result};
 use super::inspect::{Mounted, mount_point};
 use super::options::Options;
 use super::resolve::{Anchors, HANDLE, by_descriptor};
-use super::{names, table};
+use super::{names, propagation, table};
 
 pub(super) fn memory(at: &Anchors, target: &Path, options: &MountOptions) -> Result<()> {
     filesystem("tmpfs".as_ref(), "tmpfs", &at.open(target, HANDLE)?, options)
@@ -66,6 +66,7 @@ pub(super) fn remount(at: &Anchors, spec: &MountSpec) -> Result<()> {
 
 pub(super) fn unmount(at: &Anchors, path: &Path) -> Result<()> {
     let Some(place) = mount_point(at, path)? else { return Ok(()) };
+    propagation::contain_unmounts(at, &place.dir)?;
     // A descriptor of the mount itself would keep it busy, so it is named from its parent.
     let target = by_descriptor(&place.dir).join(&place.name);
     mount::umount2(&target, MntFlags::UMOUNT_NOFOLLOW).map_err(explain)

@@ -21,6 +21,8 @@ pub(crate) struct Mount {
     pub(crate) subtree: PathBuf,
     pub(crate) point: PathBuf,
     pub(crate) source: PathBuf,
+    /// The group of mounts with which it shares mounts and unmounts, if any.
+    pub(crate) peer_group: Option<u64>,
 }
 
 /// The mounts in the table `file` that are `relevant`.
@@ -67,12 +69,14 @@ fn parse_line(line: &[u8]) -> Option<Mount> {
     let [_filesystem, source, _options, ..] = &rest[separator + 1..] else { return None };
     let number = |field| str::from_utf8(field).ok()?.parse::<u64>().ok();
     number(parent)?;
+    let shared = rest[..separator].iter().find_map(|field| field.strip_prefix(b"shared:"));
     Some(Mount {
         id: number(id)?,
         device: unescape(device),
         subtree: unescape(subtree).into(),
         point: unescape(point).into(),
         source: unescape(source).into(),
+        peer_group: shared.and_then(number),
     })
 }
 

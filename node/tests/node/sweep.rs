@@ -143,3 +143,38 @@ fn a_kubelets_pod_is_kept_until_the_operator_vouches_that_it_has_stopped() {
         assert_eq!((tree("root/pods"), node.mounts()), (String::new(), vec![]));
     });
 }
+
+#[test]
+fn unmounting_a_copy_of_a_shared_tree_leaves_the_original_mounted() {
+    isolated(|node| {
+        node.put("web", &pod("web", &[("disk", "emptyDir: {}"), ("mem", MEMORY)]));
+        node.once(&[], 0);
+        sh("mkdir host; mount -t tmpfs host host; mount --make-shared host");
+        for dir in ["host/a/b", "host/a/b/c"] {
+            sh(&format!("mkdir -p {dir}; mount -t tmpfs inner {dir}; echo kept > {dir}/file"));
+        }
+        for name in ["disk", "mem"] {
+            let copy = volume("web", "empty-dir", name) + "/copy";
+            sh(&format!("mkdir {copy}; mount --rbind host {copy}"));
+        }
+        node.delete("web");
+        node.once(&[], 0);
+        assert!(node.mounts().is_empty() && !exists("root/pods/web"));
+        assert_eq!(sh("cat host/a/b/file host/a/b/c/file"), "kept\nkept");
+    });
+}
+
+#[test]
+fn a_nested_unmount_reaches_a_second_view_of_the_root() {
+    isolated(|node| {
+        sh("mkdir root view; mount --bind root root; mount --make-shared root");
+        sh("mount --bind root view");
+        node.put("web", &pod("web", &[("mem", MEMORY)]));
+        node.once(&[], 0);
+        let nested = volume("web", "empty-dir", "mem") + "/nested";
+        sh(&format!("mkdir {nested}; mount -t tmpfs nested {nested}"));
+        node.delete("web");
+        node.once(&[], 0);
+        assert_eq!(sh("ls -A view/pods"), "");
+    });
+}

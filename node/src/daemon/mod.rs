@@ -27,6 +27,8 @@ use crate::source::{self, FolderSource, Update};
 use crate::{Host, Objects, Runtime, procfs};
 
 const KUBELET_PROBE_PERIOD: Duration = Duration::from_secs(2);
+/// The folders of the root in which teardown removes things.
+const SWEPT_FOLDERS: [&str; 2] = ["pods", "plugins"];
 
 pub(crate) struct Settings {
     pub(crate) root: PathBuf,
@@ -83,6 +85,7 @@ pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
     // With no umask a directory is born with its mode, so no crash can leave it with another.
     umask(Mode::empty());
     raise_descriptor_limit();
+    keep_apart(&settings).map_err(|error| Fatal::Manifests(settings.manifests.clone(), error))?;
     let context = context(&settings)?;
     let mut config = Config::new(settings.node_name.clone().map_or_else(host_name, Ok)?);
     config.sources.insert(context.source.clone());
@@ -103,6 +106,17 @@ pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
 
     let workers = Workers::new(Host::new(root.dir, objects, settings.runtime), sender);
     Driver::start(config, workers, root.path, &settings).run(&inbox)
+}
+
+/// Refuses manifests where a teardown would take them, or their subfolders, for a pod's leftovers.
+fn keep_apart(settings: &Settings) -> io::Result<()> {
+    let (root, folder) = (source::resolve(&settings.root)?, source::resolve(&settings.manifests)?);
+    match SWEPT_FOLDERS.iter().find(|name| folder.starts_with(root.join(name))) {
+        Some(name) => Err(io::Error::other(format!(
+            "what no pod wants is removed from the root's {name}/; choose another folder or root"
+        ))),
+        None => Ok(()),
+    }
 }
 
 fn context(settings: &Settings) -> Result<Context, Fatal> {

@@ -50,8 +50,13 @@ pub(crate) struct FolderSource {
 }
 
 /// Names the source after the folder's resolved path, so that another folder is another source.
-/// The part of the path that does not exist yet is taken as it is written.
 pub(crate) fn identify(folder: &Path) -> io::Result<SourceId> {
+    let name = format!("folder:{}", names::to_text(resolve(folder)?.as_os_str()));
+    SourceId::new(&name).map_err(io::Error::other)
+}
+
+/// An absolute path with no link in it. The part that does not exist yet is taken as it is written.
+pub(crate) fn resolve(folder: &Path) -> io::Result<PathBuf> {
     let mut resolved = PathBuf::new();
     for component in path::absolute(folder)?.components() {
         if component == Component::ParentDir {
@@ -61,8 +66,7 @@ pub(crate) fn identify(folder: &Path) -> io::Result<SourceId> {
             resolved = fs::canonicalize(&resolved).unwrap_or(resolved);
         }
     }
-    let name = format!("folder:{}", names::to_text(resolved.as_os_str()));
-    SourceId::new(&name).map_err(io::Error::other)
+    Ok(resolved)
 }
 
 impl FolderSource {

@@ -102,3 +102,21 @@ fn a_root_whose_mounts_are_in_another_namespace_is_refused_while_that_lives() {
         assert!(!exists("root/pods/web"));
     });
 }
+
+#[test]
+fn manifests_among_the_pod_folders_are_refused() {
+    isolated(|node| {
+        sh(
+            "mkdir -p root/pods/old root/pods.d; touch root/pods/old/web.yaml; ln -s root/pods link",
+        );
+        let run = |folder| {
+            let mut command = node.command(folder, &["--once", "--take-over", "--no-runtime"]);
+            command.output().unwrap().status.code()
+        };
+        for folder in ["root/pods", "link/old", "root/plugins/absent"] {
+            assert_eq!(run(folder), Some(2), "{folder}");
+            assert!(exists("root/pods/old/web.yaml") && !exists("root/mountright"));
+        }
+        assert_eq!(run("root/pods.d"), Some(0));
+    });
+}

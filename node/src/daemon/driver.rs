@@ -1,6 +1,5 @@
 //! The main loop: it feeds the reconciler and carries out its commands.
 
-use std::io::{self, Write};
 use std::path::PathBuf;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
@@ -8,6 +7,7 @@ use std::time::{Duration, Instant};
 use mountright_engine::{Command, Config, Input, Reconciler, TaskKind};
 
 use super::journal::Journal;
+use super::printer::{self, Printer};
 use super::status::Status;
 use super::timers::Timers;
 use super::workers::Workers;
@@ -61,6 +61,7 @@ impl Driver {
     }
 
     fn serve(mut self, inbox: &Receiver<Message>) -> Result<Exit, Fatal> {
+        let printer = Printer::start()?;
         let mut shown = None;
         let mut report_at = None;
         loop {
@@ -79,7 +80,7 @@ impl Driver {
                 let status = self.status(SLOW);
                 self.journal.record(&status);
                 if self.format == Format::Json && shown.as_ref() != Some(&status) {
-                    self.print(&status);
+                    printer.offer(self.render(&status));
                     shown = Some(status);
                 }
             }
@@ -94,7 +95,7 @@ impl Driver {
         }
         let status = self.status(Duration::ZERO);
         self.journal.record_trouble(&status);
-        self.print(&status);
+        printer::print(&self.render(&status));
         Ok(status.exit())
     }
 
@@ -160,16 +161,10 @@ impl Driver {
         Status::new(&self.reconciler, &self.root, self.remarks.as_ref(), unfinished.collect())
     }
 
-    fn print(&self, status: &Status) {
-        let text = match self.format {
+    fn render(&self, status: &Status) -> String {
+        match self.format {
             Format::Text => status.to_string(),
             Format::Json => serde_json::to_string(status).expect("a status is plain data") + "\n",
-        };
-        // A reader that has gone, such as `head`, changes nothing about the volumes.
-        if let Err(error) = io::stdout().write_all(text.as_bytes())
-            && error.kind() != io::ErrorKind::BrokenPipe
-        {
-            tracing::error!("cannot write to stdout: {error}");
         }
     }
 }

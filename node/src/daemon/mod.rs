@@ -2,6 +2,7 @@
 
 mod driver;
 mod journal;
+mod printer;
 mod status;
 mod timers;
 mod workers;

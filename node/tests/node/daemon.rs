@@ -1,6 +1,9 @@
 //! The daemon's life: updates, crashes, signals and calls that hang.
 
 use std::fs;
+use std::io::Write;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 
@@ -8,7 +11,8 @@ use nix::sys::signal::Signal;
 
 use crate::fixtures::{Loop, MEMORY, claim, local, object, pod, volume};
 use crate::sandbox::{
-    Sandbox, assert_has, await_log, eventually, exists, isolated, isolated_as_root, read, sh, tree,
+    Running, Sandbox, assert_has, await_log, eventually, exists, isolated, isolated_as_root,
+    let_deletions_happen, read, sh, tree,
 };
 
 #[test]
@@ -170,4 +174,29 @@ fn secrets_and_option_values_reach_no_output() {
         let output = read("log") + &read("status");
         assert!(!output.contains("hunter2") && !output.contains("aHVudGVyMg"), "{output}");
     });
+}
+
+#[test]
+fn a_reader_that_stalls_holds_up_neither_volumes_nor_the_stop() {
+    isolated(|node| {
+        let mut command = node.command("manifests", &["--json"]);
+        let daemon = Running(command.stdout(full_socket()).spawn().unwrap());
+        for name in ["first", "second"] {
+            node.put(name, &pod(name, &[("mem", MEMORY)]));
+            eventually(|| exists(volume(name, "empty-dir", "mem")));
+            let_deletions_happen();
+        }
+        daemon.signal(Signal::SIGTERM);
+        assert_eq!(daemon.exit_code(), Some(0));
+    });
+}
+
+/// A stream on which the next write waits for good.
+fn full_socket() -> OwnedFd {
+    let (mut writer, reader) = UnixStream::pair().unwrap();
+    writer.set_nonblocking(true).unwrap();
+    while writer.write(&[0; 4096]).is_ok() {}
+    writer.set_nonblocking(false).unwrap();
+    std::mem::forget(reader);
+    writer.into()
 }

@@ -1,0 +1,41 @@
+//! Writing the status to stdout, so that a reader that stalls holds up no volume.
+
+use std::io::{self, Write};
+use std::sync::mpsc::{self, SyncSender};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+
+/// Prints on a thread of its own. A reader that falls behind gets only the newest text.
+pub(super) struct Printer {
+    newest: Arc<Mutex<Option<String>>>,
+    bell: SyncSender<()>,
+}
+
+impl Printer {
+    pub(super) fn start() -> io::Result<Self> {
+        let (bell, rings) = mpsc::sync_channel(1);
+        let printer = Self { newest: Arc::default(), bell };
+        let newest = Arc::clone(&printer.newest);
+        let take = move |()| newest.lock().unwrap_or_else(PoisonError::into_inner).take();
+        thread::Builder::new()
+            .spawn(move || rings.into_iter().filter_map(take).for_each(|text| print(&text)))?;
+        Ok(printer)
+    }
+
+    /// Never waits for the reader.
+    pub(super) fn offer(&self, text: String) {
+        *self.newest.lock().unwrap_or_else(PoisonError::into_inner) = Some(text);
+        // If this fails, an earlier ring has not been answered yet, and it serves as well.
+        let _ = self.bell.try_send(());
+    }
+}
+
+/// Prints `text`, waiting for as long as the reader takes.
+pub(super) fn print(text: &str) {
+    // A reader that has gone, such as `head`, changes nothing about the volumes.
+    if let Err(error) = io::stdout().write_all(text.as_bytes())
+        && error.kind() != io::ErrorKind::BrokenPipe
+    {
+        tracing::error!("cannot write to stdout: {error}");
+    }
+}

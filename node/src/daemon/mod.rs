@@ -28,6 +28,8 @@ use crate::source::{self, FolderSource, Update};
 use crate::{Host, Objects, Runtime, procfs};
 
 const KUBELET_PROBE_PERIOD: Duration = Duration::from_secs(2);
+/// How long the main loop has to stop after a signal.
+const STOP_PATIENCE: Duration = Duration::from_secs(2);
 /// The folders of the root in which teardown removes things.
 const SWEPT_FOLDERS: [&str; 2] = ["pods", "plugins"];
 
@@ -98,7 +100,7 @@ pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
 
     let (sender, inbox) = mpsc::channel();
     // First, so that every later thread inherits the signal mask.
-    await_signals(&sender)?;
+    await_signals(&sender, settings.lifetime)?;
     watch_for_kubelet(&sender, root.dir.try_clone()?, root.path.clone())?;
     let objects = Objects::default();
     let source =
@@ -142,12 +144,16 @@ fn raise_descriptor_limit() {
     }
 }
 
-fn await_signals(sender: &Sender<Message>) -> io::Result<()> {
+fn await_signals(sender: &Sender<Message>, lifetime: Lifetime) -> io::Result<()> {
     let signals = SigSet::from_iter([Signal::SIGTERM, Signal::SIGINT]);
     signals.thread_block()?;
     spawn(sender, "waits for signals", move |sender| {
         if let Ok(signal) = signals.wait() {
             let _ = sender.send(Message::Signal(signal));
+            // The main loop may be stuck writing to a reader that has stalled.
+            thread::sleep(STOP_PATIENCE);
+            let exit = if lifetime == Lifetime::UntilStopped { Exit::Fine } else { Exit::NotReady };
+            std::process::exit(exit as i32);
         }
     })
 }

@@ -191,6 +191,18 @@ fn a_reader_that_stalls_holds_up_neither_volumes_nor_the_stop() {
     });
 }
 
+#[test]
+fn a_signal_stops_a_run_that_cannot_write_its_log() {
+    isolated(|node| {
+        node.put("web", &pod("web", &[("mem", MEMORY)]));
+        let mut command = node.command("manifests", &["--once"]);
+        let run = Running(command.stdout(full_socket()).stderr(full_socket()).spawn().unwrap());
+        eventually(|| node.mounts().len() == 1);
+        run.signal(Signal::SIGINT);
+        assert_eq!(run.exit_code(), Some(1));
+    });
+}
+
 /// A stream on which the next write waits for good.
 fn full_socket() -> OwnedFd {
     let (mut writer, reader) = UnixStream::pair().unwrap();

@@ -131,7 +131,7 @@ fn the_list_only_grows_until_the_disk_is_scanned_and_the_pods_are_listed() {
     node.restart();
     node.list(pod("b", &[&attachable("new")]));
     node.load();
-    assert_eq!(node.in_use(), ["new", "old"]);
+    assert_eq!(node.in_use(), ["old"], "a first scan is waited for");
     node.send(Event::SourceUnreadable(api()));
     node.release("list pods");
     assert_eq!(node.in_use(), ["new", "old"]);

@@ -24,7 +24,8 @@ impl Stage {
     fn take(self, step: &str) -> Self {
         let run = self.state.undisturbed_run(&self.setting);
         let mut moves = run.flat_map(|state| state.successors(&self.setting));
-        let (_, state) = moves.find(|(action, _)| Words(&self.setting).step(action) == step).unwrap();
+        let (_, state) =
+            moves.find(|(action, _)| Words(&self.setting).step(action) == step).unwrap();
         drop(moves);
         Self { state, ..self }
     }

@@ -39,7 +39,15 @@ fn without_each_guard_the_search_finds_a_race_that_replays_and_that_the_guard_pr
 
 #[test]
 fn a_staged_volume_that_is_not_scanned_for_leaks_for_ever() {
-    let world = World::built_in("csi-staged").unwrap();
+    let text = "
+version: 1
+name: killed
+pods: {db: {writes: [data]}}
+volumes: {data: {kind: csi}}
+user: [[create pod db, delete pod db]]
+crashes: {kinds: [restart], budget: 1}
+";
+    let world = World::parse("test", text).unwrap();
     let report = Check::new(world).without(Guard::ScanStagedVolumes).run();
     let broken: Vec<_> = report.violations.iter().map(|found| found.property).collect();
     assert_eq!(broken, [Property::UnwantedGoesAway, Property::BeliefIsSound]);

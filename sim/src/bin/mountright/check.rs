@@ -10,7 +10,9 @@ use std::time::{Duration, Instant};
 use std::{fs, io, thread};
 
 use indicatif::HumanCount;
-use mountright_sim::{Check, Guard, ManifestWorlds, Report, Tier, Verdict, Violation, World};
+use mountright_sim::{
+    Check, Demonstration, Guard, ManifestWorlds, Report, Tier, Verdict, Violation, World,
+};
 use serde_json::{Value, json};
 
 use crate::progress::Progress;
@@ -96,6 +98,10 @@ fn agenda(arguments: &Arguments) -> Result<Agenda, Failure> {
     } else if agenda.worlds.is_empty() {
         let quick = World::all_built_in().into_iter().filter(|(tier, _)| *tier == Tier::Quick);
         agenda.worlds.extend(quick.map(|(_, world)| world));
+        // The first story is the one told, so each guard's own world leads.
+        let mut shown = Demonstration::all();
+        shown.retain(|shown| arguments.without.contains(&shown.guard));
+        agenda.worlds.sort_by_key(|world| shown.iter().all(|shown| shown.world != world.name()));
     }
     Ok(agenda)
 }

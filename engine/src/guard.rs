@@ -46,6 +46,8 @@ pub enum Guard {
     ProveBlank,
     /// The intent to format is recorded, so that an interrupted `mkfs` can be run again.
     RecordFormatIntent,
+    /// That intent goes when its volume does, since the disk may then be put to other use.
+    WithdrawFormatIntent,
     /// A mount that is already there gets its options checked.
     RecheckMountOptions,
     /// Content that is already there is compared with its object.

@@ -4,7 +4,7 @@
 use alloc::format;
 
 use crate::identity::sha256_hex;
-use crate::{DiskId, FileName, Path, Plugin, PodUid, Slot, StageFolder};
+use crate::{FileName, InnerName, Path, Plugin, PodUid, Slot, StageFolder};
 
 /// The record of a pod's source, in the pod's folder.
 pub const POD_RECORD: &str = "mountright.json";
@@ -97,9 +97,9 @@ pub fn format_intents() -> Path {
     Path::root().join("mountright/formatting")
 }
 
-/// The name of the intent to format `disk`, in [`format_intents`].
-pub fn format_intent(disk: &DiskId) -> FileName {
-    FileName(format!("{}.json", sha256_hex(&[disk.as_str()])).into())
+/// The name of the intent to format the disk of the local volume `volume`, in [`format_intents`].
+pub fn format_intent(volume: &InnerName) -> FileName {
+    FileName(format!("{}.json", sha256_hex(&[volume.as_str()])).into())
 }
 
 /// The name under which the record `name` is written before it is renamed into place.

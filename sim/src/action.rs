@@ -76,6 +76,7 @@ pub(crate) enum Fault {
     Begin(Ailment),
     ApiLoss,
     DeviceRename(Path),
+    DiskReuse(Path),
     DeadMount(VolumeId),
     StrayFile(Path),
     StrayMount(Path),

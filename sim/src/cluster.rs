@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mountright_model::{
-    Effect, ErrorKind, NodeStatus, ObjectData, ObjectRef, Outcome, PodPhase, UniqueName,
+    DiskId, Effect, ErrorKind, NodeStatus, ObjectData, ObjectRef, Outcome, PodPhase, UniqueName,
 };
 
 use crate::setting::{Changed, PodId, Setting, VolumeId};
@@ -26,6 +26,9 @@ pub(crate) struct Cluster {
     pub(crate) in_use: BTreeSet<UniqueName>,
     /// Writes of `volumesInUse` that were given up on, and land unless the node changes first.
     pub(crate) late_writes: BTreeSet<BTreeSet<UniqueName>>,
+    /// The disks whose pod was deleted before they had a filesystem. The licence to finish one
+    /// ends with its pod, so if it is left half formatted, it counts as damaged.
+    pub(crate) abandoned: BTreeSet<DiskId>,
     /// Whether the node is unchanged since the engine read it for an update.
     read_is_fresh: bool,
 }

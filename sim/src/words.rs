@@ -151,6 +151,7 @@ impl<'a> Words<'a> {
             Fault::Begin(Ailment::FullDisk) => "fill the disk".into(),
             Fault::ApiLoss => "take the API server away for good".into(),
             Fault::DeviceRename(device) => format!("swap {device} with a disk that holds raw data"),
+            Fault::DiskReuse(device) => format!("write raw data to {device}"),
             Fault::DeadMount(volume) => format!("kill the mounts of {}", self.volume(*volume)),
             Fault::StrayFile(dir) => format!("leave a file in {}", self.path(dir)),
             Fault::StrayMount(target) => {

@@ -1,8 +1,8 @@
 //! Mounting a block device, and formatting it first only if it is proven to hold nothing.
 
 use mountright_model::{
-    Disk, DiskContent, Effect, ErrorKind, FsType, Local, MountSpec, Outcome, Path, Provenance,
-    Record, RecordKind, layout,
+    Disk, DiskContent, Effect, ErrorKind, FsType, InnerName, Local, MountSpec, Outcome, Path,
+    Provenance, Record, RecordKind, layout,
 };
 
 use crate::operation::io::{Flow, Io, PRIVATE_DIR, Stop, answer};
@@ -12,7 +12,12 @@ use crate::{DiskRefusal, Guard, Problem};
 /// The bit of `fsck`'s exit code that says "errors left uncorrected".
 const UNCORRECTED: u8 = 4;
 
-pub(super) fn format_and_mount(io: &mut Io<'_>, local: &Local, mount: MountSpec) -> Flow<()> {
+pub(super) fn format_and_mount(
+    io: &mut Io<'_>,
+    volume: &InnerName,
+    local: &Local,
+    mount: MountSpec,
+) -> Flow<()> {
     let read = answer!(Outcome::Disk(id, content) => (id, content));
     let (id, content) = io.ask(Effect::ProbeDisk(local.path.clone()), read)?;
     let disk = Disk { device: local.path.clone(), id: id.clone() };
@@ -25,23 +30,23 @@ pub(super) fn format_and_mount(io: &mut Io<'_>, local: &Local, mount: MountSpec)
             found
         }
         DiskContent::Zeros | DiskContent::Unrecognised => {
-            if *content != DiskContent::Zeros && !may_overwrite(io, &disk, local.provenance)? {
+            if *content != DiskContent::Zeros
+                && !may_overwrite(io, volume, &disk, local.provenance)?
+            {
                 return Err(refuse(&disk, DiskRefusal::NotBlank));
             }
             if !writable {
                 return Err(refuse(&disk, DiskRefusal::BlankAndReadOnly));
             }
-            format(io, &disk, content, &local.filesystem)?;
+            // A scan finds this folder, so the intent cannot outlive its volume.
+            io.make_dirs(&mount.target, PRIVATE_DIR)?;
+            format(io, volume, &disk, content, &local.filesystem)?;
             &local.filesystem
         }
         DiskContent::Partitioned | _ => return Err(refuse(&disk, DiskRefusal::Partitioned)),
     };
     // The intent must be gone for good before the disk can get any data.
-    io.run(Effect::RemoveFile(intent_path(&disk)))?;
-    match records::sync(io, &layout::format_intents()) {
-        Err(stop) if stop.is(ErrorKind::NotFound) => {}
-        result => result?,
-    }
+    withdraw_intent(io, volume)?;
 
     io.make_dirs(&mount.target, PRIVATE_DIR)?;
     let wanted = local.filesystem.clone();
@@ -61,20 +66,31 @@ pub(super) fn format_and_mount(io: &mut Io<'_>, local: &Local, mount: MountSpec)
 }
 
 /// Whether a disk that is not zeros, and has no signature, is known to hold no data.
-fn may_overwrite(io: &mut Io<'_>, disk: &Disk, provenance: Provenance) -> Flow<bool> {
+fn may_overwrite(
+    io: &mut Io<'_>,
+    volume: &InnerName,
+    disk: &Disk,
+    provenance: Provenance,
+) -> Flow<bool> {
     if provenance == Provenance::VouchedBlank || !io.guard(Guard::ProveBlank) {
         return Ok(true);
     }
-    let intent = records::read(io, &intent_path(disk), RecordKind::FormatIntent)?;
+    let intent = records::read(io, &intent_path(volume), RecordKind::FormatIntent)?;
     Ok(intent == Some(&Record::FormatIntent(disk.id.clone())))
 }
 
-fn format(io: &mut Io<'_>, disk: &Disk, content: &DiskContent, filesystem: &FsType) -> Flow<()> {
+fn format(
+    io: &mut Io<'_>,
+    volume: &InnerName,
+    disk: &Disk,
+    content: &DiskContent,
+    filesystem: &FsType,
+) -> Flow<()> {
     if io.guard(Guard::RecordFormatIntent) {
         let dir = layout::format_intents();
         io.make_dirs(&dir, PRIVATE_DIR)?;
         let intent = Record::FormatIntent(disk.id.clone());
-        records::write(io, &dir, &layout::format_intent(&disk.id), intent)?;
+        records::write(io, &dir, &layout::format_intent(volume), intent)?;
     }
     let (expected, filesystem) = (content.clone(), filesystem.clone());
     io.run(Effect::FormatDisk { disk: disk.clone(), expected, filesystem })
@@ -86,8 +102,17 @@ fn check(io: &mut Io<'_>, disk: &Disk) -> Flow<()> {
     if code & UNCORRECTED == 0 { Ok(()) } else { Err(refuse(disk, DiskRefusal::Corrupt)) }
 }
 
-fn intent_path(disk: &Disk) -> Path {
-    layout::format_intents().join(&layout::format_intent(&disk.id))
+/// Takes back, for good, the licence to format the volume's disk again.
+pub(super) fn withdraw_intent(io: &mut Io<'_>, volume: &InnerName) -> Flow<()> {
+    io.run(Effect::RemoveFile(intent_path(volume)))?;
+    match records::sync(io, &layout::format_intents()) {
+        Err(stop) if stop.is(ErrorKind::NotFound) => Ok(()),
+        result => result,
+    }
+}
+
+fn intent_path(volume: &InnerName) -> Path {
+    layout::format_intents().join(&layout::format_intent(volume))
 }
 
 fn refuse(disk: &Disk, why: DiskRefusal) -> Stop {

@@ -1,13 +1,15 @@
 //! local: a directory bound straight into each pod, or a device that is mounted once and bound.
 
 use mountright_model::{
-    Access, Effect, FileKind, Local, MountSpec, Slot, StageFolder, Store, VolumeSpec, layout,
+    Access, Effect, FileKind, InnerName, Local, MountSpec, Slot, StageFolder, Store, VolumeSpec,
+    layout,
 };
 
 use super::{Presence, adopt, disk, presence};
-use crate::Problem;
 use crate::operation::io::{Flow, Io, PRIVATE_DIR};
+use crate::operation::removal::{self, Nested};
 use crate::task::Staging;
+use crate::{Guard, Problem};
 
 pub(super) fn stage(
     io: &mut Io<'_>,
@@ -33,9 +35,18 @@ pub(super) fn stage(
         Access::ReadOnly => presence(io.inspect(&mount)?, &mount)?,
     };
     if found == Presence::Unmounted {
-        disk::format_and_mount(io, local, mount)?;
+        disk::format_and_mount(io, &spec.inner, local, mount)?;
     }
     Ok(Staging::Mounted)
+}
+
+pub(super) fn unstage(io: &mut Io<'_>, volume: &InnerName) -> Flow<()> {
+    // From here on, anyone may put anything on the disk.
+    if io.guard(Guard::WithdrawFormatIntent) {
+        disk::withdraw_intent(io, volume)?;
+    }
+    let target = layout::stage_mount(&StageFolder::Local(volume.clone()));
+    removal::release_mount_point(io, &target, Nested::Leave)
 }
 
 pub(super) fn set_up(

@@ -37,10 +37,9 @@ pub(crate) fn stage(
 }
 
 pub(crate) fn unstage(io: &mut Io<'_>, folder: &StageFolder, identity: &Identity) -> Flow<()> {
-    if matches!(folder, StageFolder::Csi { .. }) {
-        csi::unstage(io, folder, identity)
-    } else {
-        removal::release_mount_point(io, &layout::stage_mount(folder), Nested::Leave)
+    match folder {
+        StageFolder::Local(volume) => local::unstage(io, volume),
+        StageFolder::Csi { .. } | _ => csi::unstage(io, folder, identity),
     }
 }
 

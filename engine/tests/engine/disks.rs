@@ -6,7 +6,7 @@ use mountright_model::{
 };
 
 use crate::driver::*;
-use crate::host::disk_id;
+
 use crate::specs::*;
 
 const FSCK: &str = "check the filesystem on /dev/sda";
@@ -33,7 +33,7 @@ fn refused(why: DiskRefusal) -> Option<Problem> {
 fn a_blank_disk_is_formatted_under_a_durable_intent_that_goes_before_the_mount() {
     let mut node = holding(DiskContent::Zeros);
     node.list(pod("a", &[&disk()]));
-    let name = layout::format_intent(&disk_id());
+    let name = layout::format_intent(&disk().inner);
     let story = node.story(&layout::format_intents());
     let story: Vec<_> = story.iter().map(|it| it.replace(name.as_str(), "intent")).collect();
     let expected = [

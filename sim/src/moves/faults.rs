@@ -1,12 +1,12 @@
 //! Crashes, late calls, and the faults that are not one effect's.
 
 use mountright_engine::Subject;
-use mountright_model::{Mode, Path, Plugin, StageFolder, layout};
+use mountright_model::{DiskContent, Mode, Path, Plugin, StageFolder, layout};
 
 use super::{Move, View};
 use crate::action::{Action, Ailment, Cost, Crash, Fault};
 use crate::cluster::Outage;
-use crate::host::{Bytes, Fs, Health, Keeper, Location, Node};
+use crate::host::{Bytes, Fs, Health, Keeper, Location, Node, Surface};
 use crate::start;
 use crate::world::{FaultKind, Kind, Source};
 
@@ -48,11 +48,13 @@ pub(super) fn repairs(view: &View<'_>, moves: &mut Vec<Move>) {
 }
 
 pub(super) fn faults(view: &View<'_>, moves: &mut Vec<Move>) {
-    let kinds: [(FaultKind, fn(&View<'_>, &mut Vec<Move>)); 8] = [
+    type Lister = fn(&View<'_>, &mut Vec<Move>);
+    let kinds: [(FaultKind, Lister); 9] = [
         (FaultKind::Outage, outages),
         (FaultKind::ApiLoss, api_loss),
         (FaultKind::FullDisk, full_disk),
         (FaultKind::DeviceRename, device_renames),
+        (FaultKind::DiskReuse, disk_reuses),
         (FaultKind::DeadMount, dead_mounts),
         (FaultKind::StrayFile, stray_files),
         (FaultKind::StrayMount, stray_mounts),
@@ -105,6 +107,29 @@ fn device_renames(view: &View<'_>, moves: &mut Vec<Move>) {
             moves.push(fault(Fault::DeviceRename(device.clone())).on_host(view, |host| {
                 host.put(host.resolve(device), Node::Device(there.clone()));
                 host.put(host.resolve(&other), Node::Device(here.clone()));
+            }));
+        }
+    }
+}
+
+fn disk_reuses(view: &View<'_>, moves: &mut Vec<Move>) {
+    let host = view.host();
+    for (volume, form) in view.setting.forms().filter(|(_, form)| form.kind == Kind::LocalDisk) {
+        let users = view
+            .setting
+            .uses_of(volume)
+            .map(|(pod, _)| layout::pod_dir(&view.setting.pods[pod].uid));
+        let is_let_go = users
+            .chain(form.stage.iter().map(layout::stage_dir))
+            .all(|dir| host.node(&dir).is_none());
+        let Some(device) = form.host_path().filter(|_| is_let_go) else { continue };
+        if let Some(disk) = host.disk_at(device).filter(|disk| !host.holds_data(disk)) {
+            moves.push(fault(Fault::DiskReuse(device.clone())).on_host(view, |host| {
+                host.disks.insert(disk.clone(), Surface::Reads(DiskContent::Unrecognised));
+                host.put(
+                    Location::top(Fs::Disk(disk.clone())).join("data"),
+                    Node::file(Bytes::Data(Keeper::Owner)),
+                );
             }));
         }
     }

@@ -1,6 +1,6 @@
 //! The well-behaved others: the user, the container runtime and the attach/detach controller.
 
-use mountright_model::{PodPhase, layout};
+use mountright_model::{DiskContent, PodPhase, layout};
 
 use super::{Move, View};
 use crate::action::{Action, UserAction};
@@ -62,6 +62,15 @@ pub(super) fn user(view: &View<'_>, moves: &mut Vec<Move>) {
                 cluster.progress[list] += 1;
             }
             act_on_cluster(cluster, action);
+            if let UserAction::End(pod) | UserAction::Delete(pod) = action {
+                let forms = setting.pods[pod].uses.iter().flat_map(|used| used.forms());
+                let disks = forms.filter_map(|form| view.host().probe(form.host_path()?).ok());
+                cluster.abandoned.extend(
+                    disks
+                        .filter(|(_, found)| !matches!(found, DiskContent::Filesystem(_)))
+                        .map(|(id, _)| id),
+                );
+            }
             cluster.doubt_unwanted(setting);
         });
         moves.push(step.on_host(view, |host| act_on_host(setting, host, action)));

@@ -20,10 +20,10 @@ pub(crate) fn unmet_goals(setting: &Setting, state: &State) -> Vec<Breach> {
     let facts = Facts { setting, claims: &claims, host: &state.host, cluster: &state.cluster };
     let judge = Judge { facts, state };
     // Under a fault that never heals, whatever else is held up has been held up by that fault.
-    let blame = |property| match property {
-        _ if state.running.iter().any(|running| running.is_hung) => Property::TroubleStaysLocal,
-        _ if judge.api_is_lost() => Property::ProgressWithoutApi,
-        property => property,
+    let blame = |property| match (judge.hung().next(), judge.api_is_lost()) {
+        (Some(_), _) => Property::TroubleStaysLocal,
+        (None, true) => Property::ProgressWithoutApi,
+        (None, false) => property,
     };
     let verdicts = [
         (blame(Property::WantedBecomesReady), judge.unready()),
@@ -93,7 +93,10 @@ impl<'a> Judge<'a> {
         let is_unusable = match (form.kind, form.host_path()) {
             (Kind::LocalDisk, Some(device)) => match host.probe(device) {
                 Ok((_, DiskContent::Filesystem(_))) => false,
-                Ok((disk, _)) => host.holds_data(&disk) || has_no_writer(),
+                Ok((_, DiskContent::Zeros)) => has_no_writer(),
+                Ok((disk, _)) => {
+                    host.holds_data(&disk) || cluster.abandoned.contains(&disk) || has_no_writer()
+                }
                 Err(_) => true,
             },
             (Kind::HostPath, Some(path)) => host.node(path).is_none() && !info.has(Trait::OrCreate),

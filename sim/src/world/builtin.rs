@@ -76,6 +76,7 @@ impl Demonstration {
             (G::ConfirmAttachment, "pod-returns", P::InUseWhileMounted),
             (G::ProveBlank, "refused-disks", P::NoFormatOverData),
             (G::RecordFormatIntent, "local-disk", P::WantedBecomesReady),
+            (G::WithdrawFormatIntent, "local-disk", P::NoFormatOverData),
             (G::RecheckMountOptions, "local-directory", P::ReadyMeansRightStore),
             (G::CompareContent, "power-cut", P::ContentIsWhole),
             (G::ExcludeOperations, "shared-volume", P::OperationsInOrder),

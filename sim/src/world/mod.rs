@@ -258,6 +258,8 @@ pub(crate) enum FaultKind {
     LookupFailure,
     /// An unmounted disk swaps device names with one that holds raw data.
     DeviceRename,
+    /// Someone writes raw data to a disk of which the node has let go.
+    DiskReuse,
     /// A mounted filesystem starts to answer with errors.
     DeadMount,
     /// The root's filesystem is full for a while.

@@ -45,6 +45,11 @@ pub(super) fn kind_of(file: impl AsFd) -> Result<FileKind> {
     kind.ok_or_else(|| Fault::other("it is of an unknown kind"))
 }
 
+/// The permission bits, with setuid, setgid and sticky.
+pub(super) fn mode_of(file: impl AsFd) -> nix::Result<u16> {
+    Ok((stat::fstat(file)?.st_mode & 0o7777) as u16)
+}
+
 fn kind(file_type: FileType) -> Option<FileKind> {
     match file_type {
         FileType::RegularFile => Some(FileKind::File),

@@ -13,9 +13,9 @@ use rustix::fs::{AtFlags, FileType, StatxFlags};
 use super::fault::{Fault, Result};
 use super::options::{self, Options};
 use super::resolve::{
-    Anchors, CONFINED, Place, by_descriptor, is_mount_point, open_in, unless_absent,
+    Anchors, CONFINED, Place, by_descriptor, identity, is_mount_point, open_in, unless_absent,
 };
-use super::table;
+use super::{names, subpath, table};
 
 /// What a mount answers once its server, its daemon or its disk is gone.
 const SIGNS_OF_DEATH: [Errno; 7] = [
@@ -47,6 +47,9 @@ pub(super) fn compare(at: &Anchors, spec: &MountSpec) -> Result<MountMatch> {
     let Some(wanted) = mounted.flags_as(at, &spec.store, &options)? else {
         return Ok(MountMatch::OtherStore);
     };
+    if matches!(spec.store, Store::Device(_) | Store::Part(..)) {
+        return Ok(MountMatch::Same);
+    }
     let found = rustix::fs::fstatvfs(&mounted.top)?;
     let size = options.size().filter(|_| spec.store == Store::Memory);
     let same = options::flags_of(found.f_flag.bits()) == wanted
@@ -89,17 +92,28 @@ impl Mounted {
                 let Some(device) = open(path)? else { return Ok(None) };
                 Ok(self.is_on(&stat::fstat(device)?)?.then(|| options.mount_flags()))
             }
-            Store::Directory(path) => {
-                let Some(source) = open(path)? else { return Ok(None) };
-                let status = stat::fstat(&source)?;
-                if (status.st_dev, status.st_ino) != (self.status.st_dev, self.status.st_ino) {
-                    return Ok(None);
-                }
-                let flags = options::flags_of(rustix::fs::fstatvfs(&source)?.f_flag.bits());
-                Ok(Some(options.bind_flags(flags)))
+            Store::Directory(path) => self.flags_as_bind(open(path)?, options),
+            Store::Part(volume, path) => {
+                self.flags_as_bind(subpath::find(at, volume, path)?, options)
+            }
+            Store::Device(path) => {
+                let Some(device) = open(path)? else { return Ok(None) };
+                // Any node of the device will do, since udev may have made its own anew.
+                let same = is_same_device(&self.status, &stat::fstat(&device)?);
+                same.then(|| bind_flags(&device, options)).transpose()
+            }
+            Store::Nfs(export) => {
+                let same = self.line()?.source == names::to_os(&export.to_string());
+                Ok(same.then(|| options.mount_flags()))
             }
             _ => Err(Fault::other("this node does not know that kind of store")),
         }
+    }
+
+    fn flags_as_bind(&self, source: Option<OwnedFd>, options: &Options) -> Result<Option<MsFlags>> {
+        let Some(source) = source else { return Ok(None) };
+        let same = identity(&source)? == (self.status.st_dev, self.status.st_ino);
+        same.then(|| bind_flags(&source, options)).transpose()
     }
 
     fn is_whole_tmpfs(&self) -> Result<bool> {
@@ -107,11 +121,8 @@ impl Mounted {
             && (self.status.st_ino == TMPFS_TOP || self.line()?.subtree.as_os_str() == "/"))
     }
 
-    fn is_on(&self, device: &FileStat) -> Result<bool> {
-        let is_device = |status: &FileStat| {
-            FileType::from_raw_mode(status.st_mode) == FileType::BlockDevice
-                && status.st_rdev == device.st_rdev
-        };
+    pub(super) fn is_on(&self, device: &FileStat) -> Result<bool> {
+        let is_device = |status: &FileStat| is_same_device(status, device);
         if !is_device(device) {
             return Ok(false);
         }
@@ -128,4 +139,13 @@ impl Mounted {
         let mut lines = table::read(table::OURS.as_ref(), |mount| mount.id == id.stx_mnt_id)?;
         lines.pop().ok_or_else(|| Fault::other("it was unmounted meanwhile"))
     }
+}
+
+fn bind_flags(source: &OwnedFd, options: &Options) -> Result<MsFlags> {
+    Ok(options.bind_flags(options::flags_of(rustix::fs::fstatvfs(source)?.f_flag.bits())))
+}
+
+fn is_same_device(one: &FileStat, other: &FileStat) -> bool {
+    let is_block = |it: &FileStat| FileType::from_raw_mode(it.st_mode) == FileType::BlockDevice;
+    is_block(one) && is_block(other) && one.st_rdev == other.st_rdev
 }

@@ -1,15 +1,21 @@
 //! The interpreter: each effect as system calls on Linux. It never retries, orders or decides.
 
+mod block;
 mod disk;
 mod fault;
 mod files;
+mod group;
 mod inspect;
+mod ioctl;
+mod loops;
 mod mounts;
 pub(crate) mod names;
+mod nfs;
 mod options;
 mod payload;
 mod propagation;
 pub(crate) mod resolve;
+mod subpath;
 pub(crate) mod table;
 mod tool;
 mod tree;
@@ -17,6 +23,7 @@ mod tree;
 use std::fs::File;
 
 use mountright_model::{Containers, Effect, ErrorKind, Outcome};
+use nix::mount::MntFlags;
 
 use self::fault::{Fault, Result};
 pub use self::payload::{Completeness, Objects};
@@ -91,7 +98,24 @@ impl Host {
                 mounts::disk(at, &device, filesystem, target, options).map(done)
             }
             Effect::Remount(mount) => mounts::remount(at, mount).map(done),
-            Effect::Unmount(path) => mounts::unmount(at, path).map(done),
+            Effect::Unmount(path) => mounts::unmount(at, path, MntFlags::empty()).map(done),
+            Effect::MountNfs(export, target, options) => {
+                nfs::mount(at, export, target, options).map(done)
+            }
+            Effect::UnmountRemote(path) => nfs::unmount(at, path).map(done),
+            Effect::ForceUnmount(path) => mounts::unmount(at, path, MntFlags::MNT_FORCE).map(done),
+            Effect::BindSubPath { volume, path, target } => {
+                subpath::bind(at, volume, path, target).map(done)
+            }
+            Effect::InspectGroup(path, grant) => group::inspect(at, path, *grant),
+            Effect::GrantGroup(path, grant) => group::grant(at, path, *grant).map(done),
+            Effect::ResolveDevice(path) => block::resolve(at, path),
+            Effect::LinkDevice { device, link } => block::link(at, device, link).map(done),
+            Effect::BindDevice { device, target } => block::bind(at, device, target).map(done),
+            Effect::PinDevice(path) => loops::pin(at, path).map(done),
+            Effect::UnpinDevice(path) => loops::unpin(at, path).map(done),
+            Effect::MeasureFilesystem(disk) => disk::Growable::open(at, disk)?.measure(),
+            Effect::GrowFilesystem(disk) => disk::Growable::open(at, disk)?.grow(tools).map(done),
             Effect::ProbeDisk(path) => {
                 let device = disk::Device::open(at, path)?;
                 Ok(Outcome::Disk(device.id()?, device.probe(tools)?))

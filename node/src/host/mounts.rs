@@ -10,7 +10,7 @@ use super::disk::Device;
 use super::fault::{Fault, Result};
 use super::inspect::{Mounted, mount_point};
 use super::options::Options;
-use super::resolve::{Anchors, HANDLE, by_descriptor};
+use super::resolve::{Anchors, HANDLE, Place, by_descriptor};
 use super::{names, propagation, table};
 
 pub(super) fn memory(at: &Anchors, target: &Path, options: &MountOptions) -> Result<()> {
@@ -42,8 +42,11 @@ fn filesystem(
 }
 
 pub(super) fn bind(at: &Anchors, source: &Path, target: &Path) -> Result<()> {
-    let (source, target) = (at.open(source, HANDLE)?, at.open(target, HANDLE)?);
-    let (from, to) = (by_descriptor(&source), by_descriptor(&target));
+    bind_descriptor(&at.open(source, HANDLE)?, &at.open(target, HANDLE)?)
+}
+
+pub(super) fn bind_descriptor(source: &OwnedFd, target: &OwnedFd) -> Result<()> {
+    let (from, to) = (by_descriptor(source), by_descriptor(target));
     mount::mount(Some(&from), &to, None::<&str>, MsFlags::MS_BIND, None::<&str>).map_err(explain)
 }
 
@@ -55,21 +58,35 @@ pub(super) fn remount(at: &Anchors, spec: &MountSpec) -> Result<()> {
     let Some(mount_flags) = mounted.flags_as(at, &spec.store, &options)? else {
         return Err(Fault::new(ErrorKind::Changed, "something else is mounted there"));
     };
-    let (flags, data) = if matches!(spec.store, Store::Directory(_)) {
-        (mount_flags | MsFlags::MS_BIND, None)
-    } else {
-        (options.filesystem_flags(), options.data())
+    let (flags, data) = match spec.store {
+        Store::Memory | Store::Disk(_) => (options.filesystem_flags(), options.data()),
+        // Mounts of one export share a superblock, which may be made writable but never read-only.
+        Store::Nfs(_) if !mount_flags.contains(MsFlags::MS_RDONLY) => {
+            (options.filesystem_flags(), None)
+        }
+        Store::Nfs(_) | Store::Directory(_) | Store::Device(_) | Store::Part(..) | _ => {
+            (mount_flags | MsFlags::MS_BIND, None)
+        }
     };
     let (target, flags) = (by_descriptor(&mounted.top), flags | MsFlags::MS_REMOUNT);
     mount::mount(None::<&str>, &target, None::<&str>, flags, data.as_deref()).map_err(explain)
 }
 
-pub(super) fn unmount(at: &Anchors, path: &Path) -> Result<()> {
-    let Some(place) = mount_point(at, path)? else { return Ok(()) };
+pub(super) fn unmount(at: &Anchors, path: &Path, flags: MntFlags) -> Result<()> {
+    prepare_unmount(at, path)?.map_or(Ok(()), |place| unmount_place(&place, flags))
+}
+
+/// The part of an unmount that asks nothing of the mounted filesystem, and so cannot hang.
+pub(super) fn prepare_unmount(at: &Anchors, path: &Path) -> Result<Option<Place>> {
+    let Some(place) = mount_point(at, path)? else { return Ok(None) };
     propagation::contain_unmounts(at, &place.dir)?;
+    Ok(Some(place))
+}
+
+pub(super) fn unmount_place(place: &Place, flags: MntFlags) -> Result<()> {
     // A descriptor of the mount itself would keep it busy, so it is named from its parent.
     let target = by_descriptor(&place.dir).join(&place.name);
-    mount::umount2(&target, MntFlags::UMOUNT_NOFOLLOW).map_err(explain)
+    mount::umount2(&target, flags | MntFlags::UMOUNT_NOFOLLOW).map_err(explain)
 }
 
 pub(super) fn list(at: &Anchors, path: &Path) -> Result<Vec<Path>> {

@@ -75,6 +75,15 @@ impl Options {
     }
 }
 
+/// What follows the `=` in each option that has one, longest first.
+pub(super) fn values(options: &MountOptions) -> Vec<&str> {
+    let options = options.iter().flat_map(|option| split(option.expose()));
+    let values = options.filter_map(|option| Some(option.split_once('=')?.1.trim_matches('"')));
+    let mut values: Vec<_> = values.filter(|value| !value.is_empty()).collect();
+    values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+    values
+}
+
 /// A mount's flags, from the `f_flags` of its `statfs`.
 pub(super) fn flags_of(statfs_flags: u64) -> MsFlags {
     let set = MOUNT_FLAGS.iter().filter(|(bit, _)| statfs_flags & bit != 0);

@@ -1,4 +1,4 @@
-//! The files of configMap and secret volumes. Their bytes reach neither the engine nor a log.
+//! The files of the volumes that we write. Objects' bytes reach neither the engine nor a log.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
@@ -13,13 +13,15 @@ use mountright_model::{
 };
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
-use nix::sys::stat;
 
 use super::fault::{Fault, Result};
+use super::files::mode_of;
 use super::resolve::{Anchors, CONFINED, HANDLE, open_in};
 use super::{files, names};
 
 const DIRECTORY: Mode = Mode(0o755);
+/// A directory gets this with a pod's `fsGroup`, which is no part of the payload.
+const SETGID: u16 = 0o2000;
 
 /// Whether an object that a source does not hold is known not to exist.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,19 +50,20 @@ impl Objects {
         sources.insert(source, (objects, completeness));
     }
 
-    /// The object's data, or `None` if it is known not to exist.
-    fn get(&self, object: &ObjectRef) -> Result<Option<Arc<ObjectData>>> {
+    /// The objects of `payload`, all as of one moment.
+    fn snapshot<'a>(&self, payload: &'a Payload) -> Snapshot<'a> {
         let sources = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        match sources.get(&object.source).map(|(objects, all)| (objects.get(object), all)) {
-            Some((Some(data), _)) => Ok(Some(data.clone())),
-            Some((None, Completeness::Complete)) => Ok(None),
-            Some((None, Completeness::Partial)) | None => Err(Fault::new(
-                ErrorKind::Unavailable,
-                "it was not found, but not all of its source could be read",
-            )),
-        }
+        let known = |object: &'a ObjectRef| {
+            let (objects, completeness) = sources.get(&object.source)?;
+            let data = objects.get(object).cloned();
+            (data.is_some() || *completeness == Completeness::Complete).then_some((object, data))
+        };
+        payload.objects().filter_map(known).collect()
     }
 }
+
+/// Each object's data, or `None` if it is known not to exist. One that may exist is left out.
+type Snapshot<'a> = BTreeMap<&'a ObjectRef, Option<Arc<ObjectData>>>;
 
 pub(super) fn make_version(at: &Anchors, path: &Path) -> Result<FileName> {
     let name = FileName::new(&format!("..{}", files::fresh_name()))?;
@@ -70,19 +73,29 @@ pub(super) fn make_version(at: &Anchors, path: &Path) -> Result<FileName> {
 
 /// A payload's files, by their paths as the kernel spells them.
 fn files_of<'a>(
-    payload: &Payload,
-    data: Option<&'a ObjectData>,
+    payload: &'a Payload,
+    snapshot: &'a Snapshot<'a>,
 ) -> Result<BTreeMap<PathBuf, PayloadFile<'a>>> {
-    let files = payload.files(data).map_err(|missing| {
-        let unwritable = matches!(missing, MissingContent::Path(..));
-        Fault::new(if unwritable { ErrorKind::Invalid } else { ErrorKind::NotFound }, missing)
+    let look_up = |object: &ObjectRef| {
+        snapshot
+            .get(object)
+            .map(Option::as_deref)
+            .ok_or_else(|| MissingContent::Unknown(object.clone()))
+    };
+    let files = payload.files(look_up).map_err(|missing| {
+        let kind = match missing {
+            MissingContent::Path(_) => ErrorKind::Invalid,
+            MissingContent::Unknown(_) => ErrorKind::Unavailable,
+            MissingContent::Object(_) | MissingContent::Key(..) | _ => ErrorKind::NotFound,
+        };
+        Fault::new(kind, missing)
     })?;
     Ok(files.into_iter().map(|(path, file)| (names::to_os(path.as_str()).into(), file)).collect())
 }
 
 pub(super) fn write(at: &Anchors, objects: &Objects, path: &Path, payload: &Payload) -> Result<()> {
-    let data = objects.get(&payload.object)?;
-    let wanted = files_of(payload, data.as_deref())?;
+    let snapshot = objects.snapshot(payload);
+    let wanted = files_of(payload, &snapshot)?;
     let top = at.open(path, HANDLE)?;
     for (path, file) in wanted {
         write_file(&top, &path, file).map_err(|fault| fault.about(path.display()))?;
@@ -106,8 +119,8 @@ pub(super) fn compare(
     path: &Path,
     payload: &Payload,
 ) -> Result<Outcome> {
-    let data = objects.get(&payload.object)?;
-    let wanted = files_of(payload, data.as_deref())?;
+    let snapshot = objects.snapshot(payload);
+    let wanted = files_of(payload, &snapshot)?;
     let top = at.open(path, HANDLE).map_err(Fault::from);
     match top.and_then(|top| holds(&top, &wanted)) {
         Ok(true) => Ok(Outcome::Same),
@@ -131,13 +144,13 @@ fn holds(top: &OwnedFd, wanted: &BTreeMap<PathBuf, PayloadFile<'_>>) -> Result<b
         let dir =
             open_in(top, if is_top { ".".as_ref() } else { path.as_ref() }, HANDLE, CONFINED)?;
         let found: BTreeSet<_> = files::entries(&dir)?.into_iter().map(|(name, _)| name).collect();
-        if found != names || !(is_top || has_mode(&dir, DIRECTORY)?) {
+        if found != names || !(is_top || mode_of(&dir)? & !SETGID == DIRECTORY.0) {
             return Ok(false);
         }
     }
     for (path, file) in wanted {
         let found = open_in(top, path.as_os_str(), OFlag::O_PATH, CONFINED)?;
-        if files::kind_of(&found)? != FileKind::File || !has_mode(&found, file.mode)? {
+        if files::kind_of(&found)? != FileKind::File || mode_of(&found)? != file.mode.0 {
             return Ok(false);
         }
         let mut bytes = Vec::with_capacity(file.bytes.len());
@@ -147,8 +160,4 @@ fn holds(top: &OwnedFd, wanted: &BTreeMap<PathBuf, PayloadFile<'_>>) -> Result<b
         }
     }
     Ok(true)
-}
-
-fn has_mode(file: &OwnedFd, mode: Mode) -> nix::Result<bool> {
-    Ok(stat::fstat(file)?.st_mode & 0o7777 == u32::from(mode.0))
 }

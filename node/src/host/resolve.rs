@@ -8,7 +8,8 @@ use std::{fs, io};
 use mountright_model::{Anchor, Path};
 use nix::errno::Errno;
 use nix::fcntl::{self, OFlag, OpenHow, ResolveFlag};
-use nix::sys::stat::Mode;
+use nix::libc::{dev_t, ino_t};
+use nix::sys::stat::{self, Mode};
 
 use super::names;
 
@@ -103,6 +104,13 @@ pub(super) fn is_mount_point(dir: impl AsFd, name: &OsStr) -> nix::Result<bool> 
         Ok(_) | Err(Errno::ENOENT) => Ok(false),
         Err(errno) => Err(errno),
     }
+}
+
+/// What tells a file from every other that exists.
+pub(super) type Identity = (dev_t, ino_t);
+
+pub(super) fn identity(file: impl AsFd) -> nix::Result<Identity> {
+    stat::fstat(file).map(|status| (status.st_dev, status.st_ino))
 }
 
 /// Turns the errors that prove a path absent into `None`.

@@ -1,4 +1,4 @@
-//! Running `blkid`, `mkfs` and `fsck` on an open device.
+//! Running tools such as `blkid`, `mkfs` and `mount` on an open device or directory.
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
@@ -18,11 +18,14 @@ use super::resolve::by_descriptor;
 
 const LONGEST_OUTPUT: u64 = 64 << 10;
 const LONGEST_COMPLAINT: usize = 400;
+/// A secret longer than this is not part of another word by chance.
+const LONGEST_COINCIDENCE: usize = 3;
 
 /// Starts tools so that each keeps the root locked until it ends, whatever becomes of us.
 #[derive(Clone, Copy)]
 pub(super) struct Tools<'a> {
     root: BorrowedFd<'a>,
+    secrets: &'a [&'a str],
 }
 
 /// A tool that has ended by itself.
@@ -35,7 +38,12 @@ pub(super) struct Ended {
 
 impl<'a> Tools<'a> {
     pub(super) fn new(root: BorrowedFd<'a>) -> Self {
-        Self { root }
+        Self { root, secrets: &[] }
+    }
+
+    /// Keeps `secrets` out of the errors, which quote what a tool printed.
+    pub(super) fn hiding(self, secrets: &'a [&'a str]) -> Self {
+        Self { secrets, ..self }
     }
 
     /// Runs `program` from `PATH`, with the path of the descriptor `device` as its last argument.
@@ -54,18 +62,38 @@ impl<'a> Tools<'a> {
         })?;
         let code = status.code().and_then(|code| u8::try_from(code).ok());
         let code = code.ok_or_else(|| Fault::other(format_args!("{program} ended by {status}")))?;
-        let mut complaint = text(errors)?.split_whitespace().collect::<Vec<_>>().join(" ");
+        let errors = self.secrets.iter().fold(text(errors)?, |text, secret| redact(&text, secret));
+        let mut complaint = errors.split_whitespace().collect::<Vec<_>>().join(" ");
         complaint.truncate(complaint.floor_char_boundary(LONGEST_COMPLAINT));
         Ok(Ended { program: program.to_owned(), code, output: text(output)?, complaint })
     }
 }
 
 impl Ended {
+    pub(super) fn success(&self) -> Result<()> {
+        if self.code == 0 { Ok(()) } else { Err(self.failure()) }
+    }
+
     pub(super) fn failure(&self) -> Fault {
         let Self { program, code, complaint, .. } = self;
         let separator = if complaint.is_empty() { "" } else { ": " };
         Fault::other(format_args!("{program} exited with code {code}{separator}{complaint}"))
     }
+}
+
+/// Replaces `secret`, but not inside a longer word or number: the 3 of `vers=3` is in many.
+fn redact(text: &str, secret: &str) -> String {
+    let (mut redacted, mut copied) = (String::new(), 0);
+    for (start, _) in text.match_indices(secret) {
+        let end = start + secret.len();
+        let is_in_a_word = text[..start].ends_with(char::is_alphanumeric)
+            || text[end..].starts_with(char::is_alphanumeric);
+        if secret.len() > LONGEST_COINCIDENCE || !is_in_a_word {
+            redacted.extend([&text[copied..start], "<redacted>"]);
+            copied = end;
+        }
+    }
+    redacted + &text[copied..]
 }
 
 /// Lets the child keep `descriptors`, and undoes our own signal mask and umask in it.

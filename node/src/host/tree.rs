@@ -8,13 +8,15 @@ use std::os::fd::OwnedFd;
 
 use mountright_model::{AtMount, ErrorKind, FileKind, Outcome, Path, Removal};
 use nix::errno::Errno;
-use nix::fcntl::{OFlag, ResolveFlag};
-use nix::libc::{dev_t, ino_t};
+use nix::fcntl::{AtFlags, OFlag, ResolveFlag};
 use nix::sys::stat;
 use nix::unistd::UnlinkatFlags;
+use rustix::fs::FileType;
 
 use super::fault::{Fault, Result};
-use super::resolve::{Anchors, CONFINED, HANDLE, Place, is_mount_point, open_in};
+use super::resolve::{
+    Anchors, CONFINED, HANDLE, Identity, Place, identity, is_mount_point, open_in, unless_absent,
+};
 use super::{files, names};
 
 struct Walk {
@@ -28,7 +30,7 @@ struct Walk {
 /// A directory that has been entered.
 struct Level {
     name: OsString,
-    parent: (dev_t, ino_t),
+    parent: Identity,
     unvisited: Vec<(OsString, FileKind)>,
 }
 
@@ -93,10 +95,18 @@ impl Walk {
         if self.at_mount == AtMount::Stop && is_mount_point(&self.here, name)? {
             return Ok(Visit::MountPoint);
         }
-        if self.removal == Removal::Everything {
+        if self.removal == Removal::Everything
+            || self.removal == Removal::MountPoints && self.is_empty_file(name)?
+        {
             files::unlink(&self.here, name, UnlinkatFlags::NoRemoveDir)?;
         }
         Ok(Visit::Passed)
+    }
+
+    fn is_empty_file(&self, name: &OsStr) -> Result<bool> {
+        let status = unless_absent(stat::fstatat(&self.here, name, AtFlags::AT_SYMLINK_NOFOLLOW))?;
+        Ok(status
+            .is_some_and(|it| FileType::from_raw_mode(it.st_mode).is_file() && it.st_size == 0))
     }
 
     /// Climbs out of the last level, and removes it if it is empty.
@@ -119,8 +129,4 @@ impl Walk {
         let below: Vec<String> = below.map(names::to_text).collect();
         Ok(Path::parse(&format!("{top}/{}", below.join("/")))?)
     }
-}
-
-fn identity(dir: &OwnedFd) -> nix::Result<(dev_t, ino_t)> {
-    stat::fstat(dir).map(|status| (status.st_dev, status.st_ino))
 }

@@ -5,8 +5,9 @@ use std::os::fd::AsRawFd;
 use std::sync::Arc;
 
 use mountright_model::{
-    AtMount, Effect, Entry, ErrorKind, FileKind, FileName, Mode, MountMatch, MountSpec, ObjectKind,
-    ObjectName, ObjectRef, Outcome, Path, Payload, RecordKind, Removal, SourceId, Store,
+    AtMount, Effect, Entry, ErrorKind, FileKind, FileName, Keys, Mode, MountMatch, MountSpec,
+    ObjectKind, ObjectName, ObjectRef, Outcome, Path, Payload, Projection, RecordKind, Removal,
+    SourceId, Store,
 };
 use mountright_node::{Completeness, Host, Objects};
 use nix::mount::{MsFlags, mount};
@@ -14,7 +15,7 @@ use nix::mount::{MsFlags, mount};
 use crate::fixtures::Loop;
 use crate::sandbox::{exists, isolated, isolated_as_root, sh, tree};
 
-fn path(text: &str) -> Path {
+pub(crate) fn path(text: &str) -> Path {
     Path::parse(text).unwrap()
 }
 
@@ -24,18 +25,18 @@ pub(crate) fn failure(outcome: Outcome) -> ErrorKind {
     error.kind()
 }
 
-fn spec(store: Store, target: &str, options: &[&str]) -> MountSpec {
+pub(crate) fn spec(store: Store, target: &str, options: &[&str]) -> MountSpec {
     MountSpec { store, target: path(target), options: options.iter().copied().collect() }
 }
 
 #[track_caller]
-fn inspect(host: &Host, spec: &MountSpec) -> MountMatch {
+pub(crate) fn inspect(host: &Host, spec: &MountSpec) -> MountMatch {
     let outcome = host.perform(&Effect::InspectMount(spec.clone()));
     let Outcome::Mount(found) = outcome else { panic!("{outcome:?}") };
     found
 }
 
-fn remove(host: &Host, top: &str, removal: Removal) -> Outcome {
+pub(crate) fn remove(host: &Host, top: &str, removal: Removal) -> Outcome {
     host.perform(&Effect::RemoveTree(path(top), removal, AtMount::Stop))
 }
 
@@ -191,7 +192,7 @@ fn a_payload_differs_by_a_path_a_mode_or_a_byte_and_unknown_is_not_absent() {
         let host = node.host(&objects);
         let name = ObjectName::new("default", "login");
         let object = ObjectRef { source: source.clone(), kind: ObjectKind::Secret, name };
-        let payload = Payload::new(object.clone());
+        let payload = Payload::new(vec![Projection::Keys(Keys::new(object.clone()))]);
         let compare = || host.perform(&Effect::ComparePayload(path("v"), payload.clone()));
 
         objects.replace(source.clone(), [].into(), Completeness::Partial);
@@ -209,6 +210,7 @@ fn a_payload_differs_by_a_path_a_mode_or_a_byte_and_unknown_is_not_absent() {
                 host.perform(&Effect::WritePayload(path("v"), payload.clone())),
                 Outcome::Done
             );
+            sh("chmod g+s root/v root/v/d");
             assert_eq!(compare(), Outcome::Same);
             sh(&format!("cd root/v; {change}"));
             assert_eq!(compare(), Outcome::Different, "{change}");

@@ -2,18 +2,16 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::os::fd::AsRawFd;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
 use mountright_model::DiskId;
-use nix::errno::Errno;
-use nix::libc;
 use nix::sys::stat::{major, minor};
 
 use crate::host::fault::{Fault, Result};
+use crate::host::ioctl::{self, LoopInfo};
 use crate::procfs;
 
 /// The attributes in sysfs that name a disk for good, best first.
@@ -53,23 +51,13 @@ fn lasting_name(disk: &Path) -> Option<String> {
 fn backing_file(device: &File, disk: &Path) -> Option<String> {
     let path = fs::read(disk.join("loop/backing_file")).ok()?;
     let file = fs::metadata(OsStr::from_bytes(path.strip_suffix(b"\n")?)).ok()?;
-    let [filesystem, inode, _, offset, ..] = loop_status(device).ok()?;
+    let LoopInfo { filesystem, inode, offset, .. } = ioctl::loop_info(device).ok()?;
     // The path may be from another mount namespace, and name another file in ours.
     if (file.dev(), file.ino()) != (filesystem, inode) {
         return None;
     }
     let born = file.created().ok()?.duration_since(SystemTime::UNIX_EPOCH).ok()?.as_nanos();
     Some(format!("loop inode={inode} born={born} offset={offset}"))
-}
-
-/// The kernel's `loop_info64`, which begins with four 64-bit fields.
-#[expect(unsafe_code, reason = "neither nix nor rustix wraps this ioctl")]
-fn loop_status(device: &File) -> nix::Result<[u64; 29]> {
-    const LOOP_GET_STATUS64: libc::Ioctl = 0x4C05;
-    let mut status = [0; 29];
-    // SAFETY: sysfs says that this is a loop device, whose answer fills exactly these 232 bytes.
-    let result = unsafe { libc::ioctl(device.as_raw_fd(), LOOP_GET_STATUS64, status.as_mut_ptr()) };
-    Errno::result(result).map(|_| status)
 }
 
 #[cfg(test)]

@@ -1,6 +1,7 @@
 //! Block devices: which disk one is, what it holds, and the tools that change that.
 
 mod blank;
+mod growth;
 mod identity;
 
 use std::fs::{self, File};
@@ -11,6 +12,7 @@ use std::path::PathBuf;
 use mountright_model::{Disk, DiskContent, DiskId, ErrorKind, FileKind, FsType, Path};
 use nix::fcntl::{OFlag, PosixFadviseAdvice, posix_fadvise};
 
+pub(super) use self::growth::Growable;
 use super::fault::{Fault, Result};
 use super::files;
 use super::resolve::{Anchors, by_descriptor};
@@ -112,10 +114,7 @@ impl Device {
             "xfs" => &["-f"],
             _ => &[],
         };
-        let mkfs = tools.run(&format!("mkfs.{filesystem}"), arguments, &self.file)?;
-        if mkfs.code != 0 {
-            return Err(mkfs.failure());
-        }
+        tools.run(&format!("mkfs.{filesystem}"), arguments, &self.file)?.success()?;
         self.file.sync_all()?;
         tracing::info!("formatted {} as {filesystem}", self.name().unwrap_or_default().display());
         Ok(())

@@ -6,10 +6,13 @@
 //!
 //! - the main loop, which owns the reconciler and its timers and never touches a volume;
 //! - one for each running operation, so that a call that hangs holds up only its own volume;
-//! - one each to watch the manifests, to look out for a kubelet, and to wait for a signal.
+//! - one each to watch the manifests, to look out for a kubelet, and to wait for a signal;
+//! - one that accepts connections to the control API, and one for each connection.
 
 mod cli;
+mod control;
 mod daemon;
+mod holds;
 mod host;
 mod procfs;
 mod root;

@@ -16,6 +16,12 @@ pub(crate) fn total_memory() -> io::Result<u64> {
     bytes.ok_or_else(|| io::Error::other("/proc/meminfo: there is no MemTotal"))
 }
 
+/// The machine's CPUs that are online, whichever of them this process may use.
+pub(crate) fn cpus() -> io::Result<u64> {
+    let is_cpu = |line: &&str| line.starts_with("cpu") && !line.starts_with("cpu ");
+    Ok(read("/proc/stat")?.lines().filter(is_cpu).count() as u64)
+}
+
 fn read(file: &str) -> io::Result<String> {
     fs::read_to_string(file)
         .map_err(|error| io::Error::new(error.kind(), format!("{file}: {error}")))

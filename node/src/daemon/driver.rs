@@ -4,15 +4,19 @@ use std::path::PathBuf;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use mountright_engine::{Command, Config, Input, Reconciler, TaskKind};
+use mountright_engine::{Command, Config, Input, Reconciler, Subject, TaskKind};
+use mountright_model::Event;
 
+use super::desk::{Desk, Question};
 use super::journal::Journal;
 use super::printer::{self, Printer};
+use super::roster::Roster;
 use super::status::Status;
 use super::timers::Timers;
 use super::workers::Workers;
 use super::{Exit, Fatal, Format, Lifetime, Message, Settings};
-use crate::source::Remarks;
+use crate::holds::Holds;
+use crate::source::{Remarks, Update};
 
 /// Working out the status visits every pod, so a burst of changes is reported together.
 const REPORT_DELAY: Duration = Duration::from_millis(25);
@@ -25,6 +29,7 @@ pub(super) struct Driver {
     timers: Timers,
     /// None until the manifests have been read.
     remarks: Option<Remarks>,
+    desk: Desk,
     journal: Journal,
     root: PathBuf,
     lifetime: Lifetime,
@@ -35,6 +40,7 @@ impl Driver {
     pub(super) fn start(
         config: Config,
         workers: Workers,
+        holds: Holds,
         root: PathBuf,
         settings: &Settings,
     ) -> Self {
@@ -44,6 +50,7 @@ impl Driver {
             workers,
             timers: Timers::new(settings.lifetime),
             remarks: None,
+            desk: Desk::new(Roster::new(holds)),
             journal: Journal::default(),
             root,
             lifetime: settings.lifetime,
@@ -65,16 +72,19 @@ impl Driver {
         let mut shown = None;
         let mut report_at = None;
         loop {
-            match self.step(inbox, report_at)? {
+            match self.step(inbox, report_at.into_iter().chain(self.desk.review_at()).min())? {
                 Turn::Stop => return Ok(Exit::Fine),
                 Turn::Changed => {
+                    self.desk.note_change();
                     let soon = Instant::now() + REPORT_DELAY;
                     report_at = Some(report_at.map_or(soon, |at: Instant| at.min(soon)));
                 }
                 Turn::Idle => {}
             }
             let now = Instant::now();
+            self.desk.review(&self.reconciler, &self.root, now);
             if report_at.is_some_and(|at| at <= now) {
+                self.desk.roster.forget_the_gone(&self.reconciler);
                 let slow_at = self.workers.running().values().map(|it| it.started + SLOW);
                 report_at = slow_at.filter(|at| *at > now).min();
                 let status = self.status(SLOW);
@@ -123,10 +133,9 @@ impl Driver {
                 tracing::info!("stopping on {signal}; all mounts stay in place");
                 return Ok(Turn::Stop);
             }
-            Some(Message::Source(update)) => {
-                self.remarks = Some(update.remarks);
-                update.events.into_iter().for_each(|event| self.feed(Input::Event(event)));
-            }
+            Some(Message::Source(update)) => self.learn(update),
+            Some(Message::Question(question)) => self.answer(question),
+            Some(Message::Released(pod)) => self.timers.hasten(Subject::Pod(pod), Instant::now()),
             Some(Message::Finished(subject, report)) => {
                 let kind = self.workers.finish(&subject).map(|worker| worker.kind);
                 if kind == Some(TaskKind::Sweep) && report.problem().is_none() {
@@ -136,6 +145,31 @@ impl Driver {
             }
         }
         Ok(Turn::Changed)
+    }
+
+    fn learn(&mut self, update: Update) {
+        self.remarks = Some(update.remarks);
+        self.desk.roster.note_reading();
+        for event in update.events {
+            if let Event::PodListed(_, pod) = &event {
+                self.desk.roster.note_pod(pod);
+            }
+            self.feed(Input::Event(event));
+        }
+    }
+
+    fn answer(&mut self, question: Question) {
+        let reconciler = &self.reconciler;
+        match question {
+            Question::Status(reply) => reply.send(Ok(self.status(SLOW))),
+            Question::Wait(request, reply) => self.desk.wait(request, reply),
+            Question::Mounts(request, reply) => {
+                let events = self.desk.mounts(reconciler, &request, reply);
+                events.into_iter().for_each(|event| self.feed(Input::Event(event)));
+            }
+            Question::Hold(pod, reply) => reply.send(self.desk.hold(reconciler, &pod)),
+            Question::FindHold(pod, reply) => reply.send(self.desk.roster.held(reconciler, &pod)),
+        }
     }
 
     fn feed(&mut self, input: Input) {
@@ -149,6 +183,7 @@ impl Driver {
                 Command::Start(operation) => self.workers.start(operation),
                 Command::SetTimer(subject, pace) => self.timers.set(subject, pace, Instant::now()),
                 Command::ClearTimer(subject) => self.timers.clear(&subject),
+                Command::Notice(notice) => tracing::warn!("{notice}"),
                 _ => unreachable!("the engine has a command that the node does not know"),
             }
         }
@@ -158,7 +193,8 @@ impl Driver {
     fn status(&self, slow: Duration) -> Status {
         let overdue = self.workers.running().iter().filter(|(_, it)| it.started.elapsed() >= slow);
         let unfinished = overdue.map(|(on, it)| format!("{on}: still trying to {}", it.activity()));
-        Status::new(&self.reconciler, &self.root, self.remarks.as_ref(), unfinished.collect())
+        let (remarks, held) = (self.remarks.as_ref(), self.desk.roster.holds.all());
+        Status::new(&self.reconciler, &self.root, remarks, &held, unfinished.collect())
     }
 
     fn render(&self, status: &Status) -> String {

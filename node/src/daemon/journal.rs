@@ -79,8 +79,9 @@ fn pod_lines(status: &Status) -> Vec<Line> {
 /// One warning for each class of failure, so that a hundred stuck pods are not a hundred alerts.
 fn leftover_lines(status: &Status) -> Vec<Line> {
     let with = |fate| status.leftovers.iter().filter(move |leftover| leftover.state == fate);
-    let (volumes, folders): (Vec<_>, Vec<_>) = with(Fate::Failed)
-        .partition(|leftover| matches!(leftover.subject, Subject::Slot(_) | Subject::Stage(_)));
+    let (volumes, folders): (Vec<_>, Vec<_>) = with(Fate::Failed).partition(|leftover| {
+        matches!(leftover.subject, Some(Subject::Slot(_) | Subject::Stage(_)))
+    });
     let mut lines = Vec::new();
     for (class, failures) in [("volumes", volumes), ("folders", folders)] {
         let Some(first) = failures.first() else { continue };
@@ -102,7 +103,7 @@ mod tests {
 
     fn failed(subject: Subject) -> Leftover {
         let (what, reason) = (subject.to_string(), "busy".into());
-        Leftover { what, path: None, state: Fate::Failed, reason, subject }
+        Leftover { what, path: None, state: Fate::Failed, reason, subject: Some(subject) }
     }
 
     #[test]

@@ -1,8 +1,12 @@
 //! `mountright-node run`: claims the root, starts the threads, and hands over to the main loop.
 
+mod desk;
 mod driver;
 mod journal;
+mod mounts;
 mod printer;
+mod roster;
+mod server;
 mod status;
 mod timers;
 mod workers;
@@ -15,14 +19,20 @@ use std::thread;
 use std::time::Duration;
 
 use mountright_engine::{Config, Report, Subject};
-use mountright_model::NodeName;
 use mountright_model::manifests::Context;
+use mountright_model::{NodeName, PodUid, SourceId};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::stat::{Mode, umask};
 
+use self::desk::Question;
 use self::driver::Driver;
+pub(crate) use self::printer::print;
+use self::server::Server;
+pub(crate) use self::status::Status;
 use self::workers::Workers;
+use crate::control::socket;
+use crate::holds::{HoldRecords, Holds};
 use crate::root::{self, Foreign, Refusal, Root};
 use crate::source::{self, FolderSource, Update};
 use crate::{Host, Objects, Runtime, procfs};
@@ -70,6 +80,10 @@ pub(crate) enum Fatal {
     Root(PathBuf, Refusal),
     #[error("cannot use {} for manifests: {}", .0.display(), .1)]
     Manifests(PathBuf, io::Error),
+    #[error("cannot read the holds: {0}")]
+    Holds(io::Error),
+    #[error("cannot listen on the control socket: {0}")]
+    Listen(io::Error),
     #[error("cannot start: {0}")]
     Start(#[from] io::Error),
     #[error("internal error: the thread that {0} has panicked")]
@@ -80,6 +94,9 @@ pub(crate) enum Fatal {
 enum Message {
     Source(Update),
     Finished(Subject, Report),
+    Question(Question),
+    /// This pod is no longer held.
+    Released(PodUid),
     Signal(Signal),
     Fatal(Fatal),
 }
@@ -89,11 +106,15 @@ pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
     umask(Mode::empty());
     raise_descriptor_limit();
     keep_apart(&settings).map_err(|error| Fatal::Manifests(settings.manifests.clone(), error))?;
-    let context = context(&settings)?;
+    let source = source::identify(&settings.manifests)
+        .map_err(|error| Fatal::Manifests(settings.manifests.clone(), error))?;
     let mut config = Config::new(settings.node_name.clone().map_or_else(host_name, Ok)?);
-    config.sources.insert(context.source.clone());
+    config.sources.insert(source.clone());
     let root = Root::claim(&settings.root, settings.foreign)
         .map_err(|refusal| Fatal::Root(settings.root.clone(), refusal))?;
+    let context = context(source, &settings, &root)?;
+    let mut records = HoldRecords::open(&root.dir, procfs::boot_id()?).map_err(Fatal::Holds)?;
+    let holds = records.load().map_err(Fatal::Holds)?;
     if settings.lifetime == Lifetime::UntilStopped {
         tracing::info!("managing {} for the pods of {}", root.path.display(), context.source);
     }
@@ -102,13 +123,17 @@ pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
     // First, so that every later thread inherits the signal mask.
     await_signals(&sender, settings.lifetime)?;
     watch_for_kubelet(&sender, root.dir.try_clone()?, root.path.clone())?;
+    let _socket = match settings.lifetime {
+        Lifetime::UntilStopped => Some(serve_api(&sender, &root.dir, holds.clone(), records)?),
+        Lifetime::Once(_) => None,
+    };
     let objects = Objects::default();
     let source =
         FolderSource::new(std::path::absolute(&settings.manifests)?, context, objects.clone());
     read_manifests(&sender, source, settings.lifetime)?;
 
-    let workers = Workers::new(Host::new(root.dir, objects, settings.runtime), sender);
-    Driver::start(config, workers, root.path, &settings).run(&inbox)
+    let host = Host::new(root.dir, objects, settings.runtime).with_holds(holds.clone());
+    Driver::start(config, Workers::new(host, sender), holds, root.path, &settings).run(&inbox)
 }
 
 /// Refuses manifests where a teardown would take them, or their subfolders, for a pod's leftovers.
@@ -122,12 +147,13 @@ fn keep_apart(settings: &Settings) -> io::Result<()> {
     }
 }
 
-fn context(settings: &Settings) -> Result<Context, Fatal> {
-    let source = source::identify(&settings.manifests)
-        .map_err(|error| Fatal::Manifests(settings.manifests.clone(), error))?;
+fn context(source: SourceId, settings: &Settings, root: &Root) -> io::Result<Context> {
     let mut context = Context::new(source);
     context.node_name = settings.node_name.clone();
     context.allocatable_memory = Some(procfs::total_memory()?);
+    context.allocatable_cpu_millis = Some(procfs::cpus()? * 1000);
+    let space = rustix::fs::fstatvfs(&root.dir)?;
+    context.allocatable_storage = space.f_blocks.checked_mul(space.f_frsize);
     Ok(context)
 }
 
@@ -166,6 +192,19 @@ fn watch_for_kubelet(sender: &Sender<Message>, dir: File, path: PathBuf) -> io::
         }
         let _ = sender.send(Message::Fatal(Fatal::Root(path, Refusal::Kubelet)));
     })
+}
+
+fn serve_api(
+    sender: &Sender<Message>,
+    root: &File,
+    holds: Holds,
+    records: HoldRecords,
+) -> Result<socket::Bound, Fatal> {
+    let (listener, bound) = socket::listen(root).map_err(Fatal::Listen)?;
+    spawn(sender, "serves the control API", move |sender| {
+        Server::new(sender.clone(), holds, records).run(&listener);
+    })?;
+    Ok(bound)
 }
 
 fn read_manifests(

@@ -31,7 +31,7 @@ impl Printer {
 }
 
 /// Prints `text`, waiting for as long as the reader takes.
-pub(super) fn print(text: &str) {
+pub(crate) fn print(text: &str) {
     // A reader that has gone, such as `head`, changes nothing about the volumes.
     if let Err(error) = io::stdout().write_all(text.as_bytes())
         && error.kind() != io::ErrorKind::BrokenPipe

@@ -3,18 +3,20 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use mountright_engine::{Hindrance, Problem, Reconciler, Subject, Wait};
-use mountright_model::{Path, PodUid, layout};
-use serde::Serialize;
+use mountright_engine::{Hindrance, Problem, Reconciler, Subject, VolumeStatus, Wait};
+use mountright_model::{OuterName, Path, PodUid, layout};
+use serde::{Deserialize, Serialize};
 
 use super::Exit;
+use crate::holds::Held;
 use crate::host::names;
 use crate::source::Remarks;
 
-#[derive(Debug, Default, PartialEq, Serialize)]
+#[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub(super) struct Status {
+pub(crate) struct Status {
     pub(super) pods: Vec<Pod>,
+    pub(super) holds: Vec<Hold>,
     pub(super) leftovers: Vec<Leftover>,
     /// Calls that have not returned.
     pub(super) unfinished: Vec<String>,
@@ -23,40 +25,54 @@ pub(super) struct Status {
     pub(super) skipped_kinds: Vec<String>,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Pod {
     pub(super) name: String,
     pub(super) uid: PodUid,
     pub(super) ready: bool,
+    pub(super) held: bool,
     pub(super) reason: Option<String>,
     pub(super) volumes: Vec<Volume>,
     /// What it asks for that this release passes over.
     pub(super) unsupported: Vec<String>,
-    #[serde(skip)]
     pub(super) errors: Vec<String>,
 }
 
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Volume {
     name: String,
     path: Option<String>,
     ready: bool,
-    /// Why it is not ready or, if it is, why its content is out of date.
+    /// Why it is not ready or, if it is, why its content or size is out of date.
     reason: Option<String>,
+    waiting_for: Option<String>,
+    last_error: Option<String>,
+    /// The bytes asked for.
+    size: Option<u64>,
+    /// The bytes measured.
+    reported_size: Option<u64>,
+}
+
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
+pub(super) struct Hold {
+    /// None if its record is damaged.
+    name: Option<String>,
+    uid: PodUid,
 }
 
 /// Something under the root that no pod wants.
-#[derive(Debug, PartialEq, Serialize)]
+#[derive(Debug, PartialEq, Serialize, Deserialize)]
 pub(super) struct Leftover {
     pub(super) what: String,
     pub(super) path: Option<String>,
     pub(super) state: Fate,
     pub(super) reason: String,
     #[serde(skip)]
-    pub(super) subject: Subject,
+    pub(super) subject: Option<Subject>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) enum Fate {
     /// It is not this run's to remove.
@@ -70,15 +86,22 @@ impl Status {
         reconciler: &Reconciler,
         root: &std::path::Path,
         remarks: Option<&Remarks>,
+        held: &Held,
         unfinished: Vec<String>,
     ) -> Self {
-        let Some(remarks) = remarks else { return Self { unfinished, ..Self::default() } };
+        let holds = held.iter().map(|(uid, name)| Hold {
+            name: name.as_ref().map(ToString::to_string),
+            uid: uid.clone(),
+        });
+        let holds = holds.collect();
+        let Some(remarks) = remarks else { return Self { holds, unfinished, ..Self::default() } };
         let absolute = |path: &Path| root.join(names::to_os(path.as_str())).display().to_string();
-        let pod = |uid| Pod::new(reconciler, uid, remarks, absolute);
+        let pod = |uid| Pod::new(reconciler, uid, remarks, held, absolute);
         let mut pods: Vec<_> = reconciler.pods().filter_map(pod).collect();
         pods.sort_by(|left, right| left.name.cmp(&right.name));
         Self {
             pods,
+            holds,
             leftovers: leftovers(&reconciler.leftovers(), absolute),
             unfinished,
             manifests_read: true,
@@ -87,7 +110,7 @@ impl Status {
         }
     }
 
-    pub(super) fn exit(&self) -> Exit {
+    pub(crate) fn exit(&self) -> Exit {
         let settled = self.manifests_read
             && self.unfinished.is_empty()
             && self.pods.iter().all(|pod| pod.ready && pod.errors.is_empty())
@@ -105,16 +128,12 @@ impl Pod {
         reconciler: &Reconciler,
         uid: &PodUid,
         remarks: &Remarks,
+        held: &Held,
         absolute: impl Fn(&Path) -> String,
     ) -> Option<Self> {
         let status = reconciler.pod_status(uid)?;
-        let volumes = status.volumes.iter().map(|(name, volume)| Volume {
-            name: name.to_string(),
-            path: volume.path.as_ref().map(&absolute),
-            ready: volume.hindrance.is_none(),
-            reason: (volume.hindrance.as_ref().map(Hindrance::to_string))
-                .or_else(|| volume.refresh_problem.as_ref().map(Problem::to_string)),
-        });
+        let volumes =
+            status.volumes.iter().map(|(name, volume)| Volume::new(name, volume, &absolute));
         let mut errors = status.errors();
         if errors.is_empty() {
             errors.extend(
@@ -125,11 +144,30 @@ impl Pod {
             name: status.name.to_string(),
             uid: uid.clone(),
             ready: status.hindrance.is_none(),
+            held: held.contains_key(uid),
             reason: status.hindrance.as_ref().map(Hindrance::to_string),
             volumes: volumes.collect(),
             unsupported: remarks.unbuilt.get(uid).cloned().unwrap_or_default(),
             errors,
         })
+    }
+}
+
+impl Volume {
+    fn new(name: &OuterName, status: &VolumeStatus, absolute: impl Fn(&Path) -> String) -> Self {
+        let why = status.hindrance.as_ref();
+        let problem = why.and_then(|why| why.problem.as_ref()).or(status.refresh_problem.as_ref());
+        let last_error = problem.map(Problem::to_string);
+        Self {
+            name: name.to_string(),
+            path: status.path.as_ref().map(absolute),
+            ready: why.is_none(),
+            reason: why.map(Hindrance::to_string).or_else(|| last_error.clone()),
+            waiting_for: why.map(|why| why.wait.to_string()),
+            last_error,
+            size: status.size,
+            reported_size: status.reported_size,
+        }
     }
 }
 
@@ -152,17 +190,20 @@ fn leftovers(
         state: fate(&why, all),
         reason: if why.problem == Some(Problem::NoRuntime) {
             format!("{why} (pass --no-runtime if it has stopped)")
+        } else if why.problem == Some(Problem::ContainersRunning) {
+            "the pod is held as running (release it if it has stopped)".into()
         } else {
             why.to_string()
         },
-        subject,
+        subject: Some(subject),
     };
     distinct.into_iter().map(leftover).collect()
 }
 
 fn fate(why: &Hindrance, all: &BTreeMap<Subject, Hindrance>) -> Fate {
     let is_kept = |why: &Hindrance| {
-        why.problem == Some(Problem::NoRuntime)
+        // With no runtime, only a hold makes containers run.
+        matches!(why.problem, Some(Problem::NoRuntime | Problem::ContainersRunning))
             || matches!(why.wait, Wait::OtherSource(_) | Wait::Source(_))
     };
     if let Wait::HeldBy(pod) = &why.wait {
@@ -194,6 +235,9 @@ impl fmt::Display for Status {
             writeln!(f, "no pods")?;
         }
         self.pods.iter().try_for_each(|pod| pod.fmt(f))?;
+        for Hold { name, uid } in &self.holds {
+            writeln!(f, "held: {} ({uid})", name.as_deref().unwrap_or("a pod of unknown name"))?;
+        }
         self.leftovers.iter().try_for_each(|leftover| writeln!(f, "{leftover}"))?;
         self.unfinished.iter().try_for_each(|call| writeln!(f, "unfinished: {call}"))
     }
@@ -209,15 +253,21 @@ impl fmt::Display for Pod {
             Some(_) => writeln!(f, "{}: not ready", self.name)?,
         }
         let width = self.volumes.iter().map(|volume| volume.name.len()).max().unwrap_or(0);
-        for Volume { name, path, ready, reason } in &self.volumes {
-            let path = path.as_deref().unwrap_or_default();
-            match (ready, reason) {
-                (_, None) => writeln!(f, "  {name:width$}  {path}")?,
-                (true, Some(why)) => writeln!(f, "  {name:width$}  {path} (out of date: {why})")?,
-                (false, Some(why)) => writeln!(f, "  {name:width$}  not ready: {why}")?,
+        self.volumes.iter().try_for_each(|it| writeln!(f, "  {:width$}  {it}", it.name))
+    }
+}
+
+impl fmt::Display for Volume {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.waiting_for, &self.last_error) {
+            (Some(wait), Some(error)) => write!(f, "not ready: {error} ({wait})"),
+            (Some(wait), None) => write!(f, "not ready: {wait}"),
+            (None, error) => {
+                f.write_str(self.path.as_deref().unwrap_or_default())?;
+                self.reported_size.iter().try_for_each(|size| write!(f, " ({size} bytes)"))?;
+                error.iter().try_for_each(|why| write!(f, " (out of date: {why})"))
             }
         }
-        Ok(())
     }
 }
 

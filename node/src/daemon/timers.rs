@@ -41,8 +41,7 @@ impl Timers {
             }
         };
         if let Some(delay) = delay {
-            self.deadlines.insert(subject.clone(), now + delay);
-            self.queue.insert((now + delay, subject));
+            self.arm(subject, now + delay);
         }
     }
 
@@ -51,6 +50,19 @@ impl Timers {
         if let Patience::Endless(backoff) = &mut self.patience {
             backoff.clear(subject);
         }
+    }
+
+    /// Makes the subject's timer due, if it has one.
+    pub(super) fn hasten(&mut self, subject: Subject, now: Instant) {
+        if self.deadlines.contains_key(&subject) {
+            self.cancel(&subject);
+            self.arm(subject, now);
+        }
+    }
+
+    fn arm(&mut self, subject: Subject, deadline: Instant) {
+        self.deadlines.insert(subject.clone(), deadline);
+        self.queue.insert((deadline, subject));
     }
 
     fn cancel(&mut self, subject: &Subject) {

@@ -29,6 +29,7 @@ use self::fault::{Fault, Result};
 pub use self::payload::{Completeness, Objects};
 use self::resolve::Anchors;
 use self::tool::Tools;
+use crate::holds::Holds;
 
 const NO_DRIVERS: &str = "this release of mountright-node has no CSI drivers to call";
 const NO_CLUSTER: &str = "this release of mountright-node has no API server to ask";
@@ -49,13 +50,19 @@ pub struct Host {
     anchors: Anchors,
     objects: Objects,
     runtime: Runtime,
+    holds: Holds,
 }
 
 impl Host {
     /// An interpreter for the open directory `root`. Every tool that it starts inherits that
     /// descriptor, and so any lock on it.
     pub fn new(root: File, objects: Objects, runtime: Runtime) -> Self {
-        Self { anchors: Anchors::new(root.into()), objects, runtime }
+        Self { anchors: Anchors::new(root.into()), objects, runtime, holds: Holds::default() }
+    }
+
+    /// Counts the pods in `holds` as running, whatever else is known of the runtime.
+    pub(crate) fn with_holds(self, holds: Holds) -> Self {
+        Self { holds, ..self }
     }
 
     /// Performs `effect` once. It blocks for as long as the kernel or a tool does.
@@ -125,6 +132,9 @@ impl Host {
             }
             Effect::CheckFilesystem(disk) => {
                 disk::Device::of(at, disk)?.check(tools).map(Outcome::Exit)
+            }
+            Effect::AskRuntime(pod) if self.holds.contains(pod) => {
+                Ok(Outcome::Containers(Containers::Running))
             }
             Effect::AskRuntime(_) => Ok(Outcome::Containers(match self.runtime {
                 Runtime::Unknown => Containers::NoRuntime,

@@ -14,6 +14,9 @@ pub(crate) use self::kubelet::check_for_kubelet;
 use self::record::{Mark, RootRecord};
 use crate::host::resolve::by_descriptor;
 
+/// The folder of the root that holds what a kubelet does not have.
+pub(crate) const OWN_FOLDER: &str = "mountright";
+
 /// A predecessor that was just killed, or its last tool, may need a moment to let go.
 const LOCK_PATIENCE: Duration = Duration::from_millis(500);
 const LOCK_POLL: Duration = Duration::from_millis(10);
@@ -92,6 +95,19 @@ fn open_or_make(path: &Path) -> io::Result<File> {
         if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) }
     })?;
     File::options().read(true).custom_flags(nix::libc::O_DIRECTORY).open(path)
+}
+
+/// Opens the folder `name` in `dir`, unless it is a link.
+pub(crate) fn open_folder(dir: &File, name: &str) -> io::Result<File> {
+    let flags = nix::libc::O_DIRECTORY | nix::libc::O_NOFOLLOW;
+    File::options().read(true).custom_flags(flags).open(by_descriptor(dir).join(name))
+}
+
+pub(crate) fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
 }
 
 /// Locks the directory itself, so that no file has to be made in a root that may not be ours.

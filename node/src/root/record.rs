@@ -7,13 +7,12 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Refusal, cannot};
+use super::{OWN_FOLDER, Refusal, cannot};
 use crate::host::names;
 use crate::procfs;
 
 pub(super) const VERSION: u64 = 1;
 pub(super) const FILE: &str = "mountright/root.json";
-const FOLDER: &str = "mountright";
 const DRAFT: &str = ".root.json.tmp";
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -68,10 +67,10 @@ fn decode(bytes: &[u8]) -> Result<Mark, Refusal> {
 }
 
 fn is_vacant(root: &Path) -> io::Result<bool> {
-    let folder = root.join(FOLDER);
+    let folder = root.join(OWN_FOLDER);
     let unfinished = || io::Result::Ok(folder.is_dir() && holds_only(&folder, &[DRAFT])?);
     Ok(holds_only(root, &["lost+found"])?
-        || (holds_only(root, &["lost+found", FOLDER])? && unfinished()?))
+        || (holds_only(root, &["lost+found", OWN_FOLDER])? && unfinished()?))
 }
 
 fn holds_only(dir: &Path, allowed: &[&str]) -> io::Result<bool> {
@@ -85,7 +84,7 @@ fn holds_only(dir: &Path, allowed: &[&str]) -> io::Result<bool> {
 }
 
 pub(super) fn write(root: &Path, record: &RootRecord) -> io::Result<()> {
-    let folder = root.join(FOLDER);
+    let folder = root.join(OWN_FOLDER);
     DirBuilder::new().recursive(true).mode(0o750).create(&folder)?;
     let mut options = File::options();
     options.write(true).create(true).truncate(true).mode(0o644).custom_flags(nix::libc::O_NOFOLLOW);

@@ -5,7 +5,7 @@ use alloc::collections::BTreeSet;
 use mountright_model::{NodeName, SourceId};
 use serde::Serialize;
 
-use crate::Guards;
+use crate::{Guards, Selinux};
 
 /// What stays fixed while the engine runs.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -18,6 +18,8 @@ pub struct Config {
     /// The source that is an API server. Without one the node is standalone: it reports nothing,
     /// and nothing attaches volumes to it.
     pub cluster: Option<SourceId>,
+    /// Which volumes are mounted with their pod's SELinux label.
+    pub selinux: Selinux,
     /// The precautions in force. Only a simulator has reason to switch any off.
     pub guards: Guards,
 }
@@ -25,6 +27,12 @@ pub struct Config {
 impl Config {
     /// A standalone node with no sources yet and every guard on.
     pub fn new(node: NodeName) -> Self {
-        Self { node, sources: BTreeSet::new(), cluster: None, guards: Guards::default() }
+        Self {
+            node,
+            sources: BTreeSet::new(),
+            cluster: None,
+            selinux: Selinux::Off,
+            guards: Guards::default(),
+        }
     }
 }

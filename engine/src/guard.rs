@@ -54,6 +54,14 @@ pub enum Guard {
     CompareContent,
     /// Operations on one shared volume wait for each other.
     ExcludeOperations,
+    /// A volume's subPath binds go before the volume does.
+    UnbindSubPathsFirst,
+    /// An NFS unmount that does not come back is forced.
+    ForceStuckUnmounts,
+    /// A volume's size is what is measured after growing it, not what was asked for.
+    MeasureGrowth,
+    /// A volume that is staged with another SELinux label is unstaged first.
+    RemountOnLabelChange,
 }
 
 /// The guards in force. The default is all of them.

@@ -44,6 +44,7 @@ mod guard;
 mod operation;
 mod problem;
 mod reconciler;
+mod selinux;
 mod task;
 mod volume;
 
@@ -53,6 +54,7 @@ pub use guard::{Guard, Guards};
 pub use operation::{Operation, Report, Step};
 pub use problem::{DiskRefusal, Problem};
 pub use reconciler::{
-    Belief, Command, Hindrance, Input, PodStatus, Reconciler, VolumeStatus, Wait,
+    Belief, Command, Hindrance, Input, PodStatus, Reconciler, SubPathStatus, VolumeStatus, Wait,
 };
+pub use selinux::{Notice, Selinux, SelinuxMetrics};
 pub use task::{Subject, TaskKind};

@@ -39,6 +39,15 @@ pub enum Problem {
     /// A fresh read of the node's status does not list the volume as attached.
     #[error("the volume is not attached to this node")]
     NotAttached,
+    /// Unstaging would give up an interrupted format that a pod may yet want finished.
+    #[error("its disk was being formatted, and not every pod that may want it is known yet")]
+    FormatUnfinished,
+    /// The device is smaller than its PersistentVolume says, so it is looked at again later.
+    #[error("the device is smaller than its volume's capacity")]
+    DeviceTooSmall {
+        /// The filesystem's size in bytes.
+        size: u64,
+    },
     /// The pod's containers still run.
     #[error("the pod's containers still run")]
     ContainersRunning,

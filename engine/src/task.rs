@@ -7,8 +7,8 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use mountright_model::{
-    CsiVolume, Lifecycle, NodeStatus, PodUid, Slot, SourceId, StageFolder, UniqueName, VolumeKind,
-    VolumeSpec,
+    CsiVolume, Label, Lifecycle, Local, NodeStatus, PodUid, Slot, SourceId, StageFolder, SubPath,
+    UniqueName, VolumeKind, VolumeSpec,
 };
 use serde::{Deserialize, Serialize};
 
@@ -70,10 +70,14 @@ pub(crate) enum Task {
     VerifyAttached(StageFolder, UniqueName),
     /// Makes a shared volume's node-wide mount.
     Stage(StageFolder, Arc<VolumeSpec>, Attempt),
+    /// Measures a staged filesystem, and grows it to this many bytes if it is smaller.
+    Grow(StageFolder, Local, u64),
     /// Removes a shared volume's node-wide mount.
-    Unstage(StageFolder, Identity),
+    Unstage(StageFolder, Identity, Demand),
     /// Makes a volume ready in a pod's folder, or brings its content up to date.
-    SetUp(Slot, Arc<VolumeSpec>, Staging, Attempt),
+    SetUp(Slot, Arc<VolumeSpec>, Circumstances),
+    /// Binds a part of a ready volume for one container.
+    BindSubPath(Slot, Arc<VolumeSpec>, SubPath),
     /// Removes a volume from a pod's folder.
     TearDown(Slot, Identity),
 }
@@ -95,10 +99,39 @@ impl Task {
             Self::ScanStage(folder)
             | Self::VerifyAttached(folder, _)
             | Self::Stage(folder, ..)
-            | Self::Unstage(folder, _) => Subject::Stage(folder.clone()),
-            Self::SetUp(slot, ..) | Self::TearDown(slot, _) => Subject::Slot(slot.clone()),
+            | Self::Grow(folder, ..)
+            | Self::Unstage(folder, ..) => Subject::Stage(folder.clone()),
+            Self::SetUp(slot, ..) | Self::BindSubPath(slot, ..) | Self::TearDown(slot, _) => {
+                Subject::Slot(slot.clone())
+            }
         }
     }
+}
+
+/// What the reconciler knows that a set-up cannot see for itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) struct Circumstances {
+    pub(crate) staging: Staging,
+    pub(crate) attempt: Attempt,
+    pub(crate) company: Company,
+}
+
+/// Whether a volume that no listed pod wants may be wanted all the same.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) enum Demand {
+    None,
+    /// A source has not listed all its pods, or a claim could not be looked up.
+    Unknown,
+}
+
+/// Which other pods hold the volume.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(crate) enum Company {
+    Alone,
+    /// Only pods with the same `fsGroup`.
+    SameGroup,
+    /// Pods that a change of group could lock out.
+    Others,
 }
 
 /// Whether anything of a volume may be in place before a set-up begins.
@@ -134,7 +167,8 @@ pub(crate) enum Owner {
 pub(crate) enum Identity {
     /// Nothing: no driver is involved.
     Plain,
-    Csi(CsiVolume, Lifecycle),
+    /// The volume, and the label that it is mounted with.
+    Csi(CsiVolume, Lifecycle, Option<Label>),
     /// A CSI folder with no record and no mount point. No driver knows of it.
     Husk,
     /// A CSI folder with a mount point and no usable record.
@@ -144,7 +178,7 @@ pub(crate) enum Identity {
 impl Identity {
     pub(crate) fn of(spec: &VolumeSpec) -> Self {
         let VolumeKind::Csi(csi) = &spec.kind else { return Self::Plain };
-        Self::Csi(csi.volume.clone(), Lifecycle::of(spec))
+        Self::Csi(csi.volume.clone(), Lifecycle::of(spec), spec.label.clone())
     }
 }
 
@@ -178,4 +212,6 @@ pub(crate) enum Finding {
     /// The volume's device path.
     Attached(String),
     Staged(Staging),
+    /// The filesystem's size in bytes.
+    Size(u64),
 }

@@ -7,8 +7,8 @@ use core::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CsiVolume, DiskContent, DiskId, FsType, Mode, MountOptions, MountSpec, Path, Payload, PodUid,
-    Record, RecordKind, RelativePath, UniqueName, VolumeSpec,
+    Access, CsiVolume, DiskContent, DiskId, FsType, Mode, MountOptions, MountSpec, NfsExport, Path,
+    Payload, PodUid, Record, RecordKind, RelativePath, UniqueName, VolumeSpec,
 };
 
 /// One system call, one run of a tool, one remote call, or one piece of bulk work that may be left
@@ -100,6 +100,57 @@ pub enum Effect {
     Remount(MountSpec),
     /// Removes the topmost mount at a path, if there is one. Fails with `Busy` if it is in use.
     Unmount(Path),
+    /// Runs `mount -t nfs`, with the options if there are any.
+    MountNfs(NfsExport, Path, MountOptions),
+    /// As [`Effect::Unmount`], but fails with `Uncertain` if that takes more than a minute.
+    UnmountRemote(Path),
+    /// As [`Effect::Unmount`], with `MNT_FORCE`.
+    ForceUnmount(Path),
+    /// Binds a part of a volume, holding one descriptor from finding the part to binding it.
+    ///
+    /// Links are followed only while they stay inside the volume: a part that would leave it fails
+    /// with `Invalid`. Directories that are missing are made, with the mode of the volume's top.
+    /// The mount point must not exist, and is made to suit: a directory 0750, or a file 0640.
+    BindSubPath {
+        /// The volume's top directory.
+        volume: Path,
+        /// The part.
+        path: RelativePath,
+        /// The mount point.
+        target: Path,
+    },
+    /// Asks whether a directory itself has the group and its permissions. Answers `Same` or
+    /// `Different`.
+    InspectGroup(Path, Grant),
+    /// Gives a tree to a group, children before parents and the top last, following no link and
+    /// entering no mount below the top. A failure is the effect's only if it is the top's.
+    GrantGroup(Path, Grant),
+    /// Follows the links to a block device. Answers `Paths` with its own path, or `Absent`, and
+    /// fails with `Invalid` if it is no block device.
+    ResolveDevice(Path),
+    /// Makes a symbolic link to a device on the host. Fails with `Exists` if the name is taken.
+    LinkDevice {
+        /// The device.
+        device: Path,
+        /// The link.
+        link: Path,
+    },
+    /// Binds a block device onto a file.
+    BindDevice {
+        /// The device.
+        device: Path,
+        /// The file.
+        target: Path,
+    },
+    /// Attaches a loop device to a path, unless it has one. That keeps the device there open.
+    PinDevice(Path),
+    /// Detaches each loop device that was attached to this very path, if there are any.
+    UnpinDevice(Path),
+    /// Measures a mounted filesystem and its device. Answers `Sizes`.
+    MeasureFilesystem(MountedDisk),
+    /// Grows a mounted filesystem to fill its device, with `resize2fs`, `xfs_growfs -d` or
+    /// `btrfs filesystem resize max`. Both effects fail with `Invalid` for any other type.
+    GrowFilesystem(MountedDisk),
     /// Reads which disk a block device is, and what it holds. Answers `Disk`. A read that fails is
     /// a failure, never a blank disk.
     ProbeDisk(Path),
@@ -144,6 +195,8 @@ pub enum Removal {
     /// Directories that hold nothing else. If other things remain and no mount was met anywhere
     /// in the tree, the effect fails with `NotEmpty`.
     DirectoriesOnly,
+    /// The same, and empty regular files, which is what the mount point of a file is.
+    MountPoints,
 }
 
 /// What [`Effect::RemoveTree`] does at a mount point.
@@ -162,6 +215,38 @@ pub struct Disk {
     pub device: Path,
     /// The disk's identity.
     pub id: DiskId,
+}
+
+/// A filesystem on a device, and where it is mounted.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct MountedDisk {
+    /// The device's path. An effect fails with `Changed` if that is not what is mounted.
+    pub device: Path,
+    /// The mount point.
+    pub target: Path,
+    /// The filesystem's type.
+    pub filesystem: FsType,
+}
+
+/// A group, and what it is to be allowed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Grant {
+    /// The group.
+    pub gid: u32,
+    /// Whether it may write.
+    pub access: Access,
+}
+
+impl Grant {
+    /// The bits to add to the mode of anything but a directory or a link.
+    pub fn file_bits(self) -> Mode {
+        Mode(if self.access == Access::ReadWrite { 0o660 } else { 0o440 })
+    }
+
+    /// The bits to add to a directory's mode.
+    pub fn directory_bits(self) -> Mode {
+        Mode(self.file_bits().0 | 0o2110)
+    }
 }
 
 /// What every call to a CSI driver names.
@@ -199,15 +284,29 @@ impl fmt::Display for Effect {
             Self::RemoveTree(path, ..) => write!(f, "clear {path}"),
             Self::Quarantine(path) => write!(f, "quarantine {path}"),
             Self::MakeVersionDir(path) => write!(f, "make a new version in {path}"),
-            Self::WritePayload(_, payload) => write!(f, "write the files of {}", payload.object),
-            Self::ComparePayload(_, payload) => write!(f, "compare with {}", payload.object),
+            Self::WritePayload(_, payload) => write!(f, "write the files of {payload}"),
+            Self::ComparePayload(_, payload) => write!(f, "compare with {payload}"),
             Self::InspectMount(mount) => write!(f, "inspect the mount at {}", mount.target),
             Self::ListMounts(path) => write!(f, "list the mounts under {path}"),
             Self::MountMemory(target, _) => write!(f, "mount a tmpfs at {target}"),
             Self::Bind { source, target } => write!(f, "bind {source} at {target}"),
             Self::MountDisk { disk, .. } => write!(f, "mount {}", disk.device),
             Self::Remount(mount) => write!(f, "remount {}", mount.target),
-            Self::Unmount(path) => write!(f, "unmount {path}"),
+            Self::Unmount(path) | Self::UnmountRemote(path) => write!(f, "unmount {path}"),
+            Self::ForceUnmount(path) => write!(f, "unmount {path} by force"),
+            Self::MountNfs(export, ..) => write!(f, "mount {export}"),
+            Self::BindSubPath { volume, path, .. } => {
+                write!(f, "bind the subPath {path} of {volume}")
+            }
+            Self::InspectGroup(path, _) => write!(f, "read the group of {path}"),
+            Self::GrantGroup(path, grant) => write!(f, "give {path} to group {}", grant.gid),
+            Self::ResolveDevice(device) => write!(f, "find the block device {device}"),
+            Self::LinkDevice { link, .. } => write!(f, "link {link}"),
+            Self::BindDevice { device, target } => write!(f, "bind {device} at {target}"),
+            Self::PinDevice(path) => write!(f, "attach a loop device to {path}"),
+            Self::UnpinDevice(path) => write!(f, "detach the loop device of {path}"),
+            Self::MeasureFilesystem(disk) => write!(f, "measure the filesystem on {}", disk.device),
+            Self::GrowFilesystem(disk) => write!(f, "grow the filesystem on {}", disk.device),
             Self::ProbeDisk(device) => write!(f, "probe {device}"),
             Self::FormatDisk { disk, .. } => write!(f, "format {}", disk.device),
             Self::CheckFilesystem(disk) => write!(f, "check the filesystem on {}", disk.device),

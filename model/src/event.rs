@@ -5,7 +5,7 @@ use alloc::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{ObjectRef, Pod, PodUid, SourceId, UniqueName};
+use crate::{ObjectRef, Pod, PodUid, Slot, SourceId, SubPath, UniqueName};
 
 /// News from a pod source or from the cluster. It may be late, but one source's events keep
 /// their order.
@@ -23,6 +23,9 @@ pub enum Event {
     SourceUnreadable(SourceId),
     /// A ConfigMap or Secret appeared, changed or went. Send this after effects can see the change.
     ObjectChanged(ObjectRef),
+    /// A container is about to start, and needs this part of a ready volume bound. The bind is
+    /// checked or made once for each such event.
+    SubPathWanted(Slot, SubPath),
     /// The volumes that the node's status lists as attached. Only a hint to go and look.
     VolumesAttached(BTreeSet<UniqueName>),
 }

@@ -22,8 +22,16 @@ pub enum Plugin {
     ConfigMap,
     /// `kubernetes.io/secret`.
     Secret,
+    /// `kubernetes.io/downward-api`.
+    DownwardApi,
+    /// `kubernetes.io/projected`.
+    Projected,
+    /// `kubernetes.io/nfs`.
+    Nfs,
     /// `kubernetes.io/local-volume`.
     Local,
+    /// `kubernetes.io/local-volume` in block mode, whose folder is in a pod's `volumeDevices`.
+    LocalBlock,
     /// `kubernetes.io/csi`.
     Csi,
     /// A folder found on disk that belongs to none of these.
@@ -31,8 +39,17 @@ pub enum Plugin {
 }
 
 impl Plugin {
-    const KNOWN: [Self; 6] =
-        [Self::EmptyDir, Self::HostPath, Self::ConfigMap, Self::Secret, Self::Local, Self::Csi];
+    const KNOWN: [Self; 9] = [
+        Self::EmptyDir,
+        Self::HostPath,
+        Self::ConfigMap,
+        Self::Secret,
+        Self::DownwardApi,
+        Self::Projected,
+        Self::Nfs,
+        Self::Local,
+        Self::Csi,
+    ];
 
     /// The plugin that owns the folder `name` in a pod's `volumes`.
     pub fn of_folder(name: FileName) -> Self {
@@ -51,7 +68,10 @@ impl Plugin {
             Self::HostPath => "kubernetes.io~host-path",
             Self::ConfigMap => "kubernetes.io~configmap",
             Self::Secret => "kubernetes.io~secret",
-            Self::Local => "kubernetes.io~local-volume",
+            Self::DownwardApi => "kubernetes.io~downward-api",
+            Self::Projected => "kubernetes.io~projected",
+            Self::Nfs => "kubernetes.io~nfs",
+            Self::Local | Self::LocalBlock => "kubernetes.io~local-volume",
             Self::Csi => "kubernetes.io~csi",
             Self::Unknown(name) => name.as_str(),
         }
@@ -89,6 +109,8 @@ impl fmt::Display for Slot {
 pub enum StageFolder {
     /// A local volume's, by the name of its PersistentVolume.
     Local(InnerName),
+    /// A local block volume's, which holds a bind of the device for each pod.
+    LocalBlock(InnerName),
     /// A CSI volume's.
     Csi {
         /// The driver.
@@ -102,6 +124,7 @@ impl fmt::Display for StageFolder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Local(name) => write!(f, "local volume {name}"),
+            Self::LocalBlock(name) => write!(f, "local block volume {name}"),
             Self::Csi { driver, digest } => write!(f, "CSI volume {driver}/{digest}"),
         }
     }

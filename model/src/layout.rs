@@ -4,7 +4,7 @@
 use alloc::format;
 
 use crate::identity::sha256_hex;
-use crate::{FileName, InnerName, Path, Plugin, PodUid, Slot, StageFolder};
+use crate::{FileName, InnerName, Path, Plugin, PodUid, Slot, StageFolder, SubPath};
 
 /// The record of a pod's source, in the pod's folder.
 pub const POD_RECORD: &str = "mountright.json";
@@ -20,7 +20,7 @@ pub const VOLUMES: &str = "volumes";
 pub const VOLUME_DEVICES: &str = "volumeDevices";
 /// The folder of a pod that holds its subPath binds.
 pub const SUBPATHS: &str = "volume-subpaths";
-/// The link to the current version of a configMap or secret volume.
+/// The link to the current version of a volume of files that we write.
 pub const DATA_LINK: &str = "..data";
 /// The link that is renamed over [`DATA_LINK`].
 pub const NEXT_DATA_LINK: &str = "..data_tmp";
@@ -37,10 +37,11 @@ pub fn pod_dir(pod: &PodUid) -> Path {
 
 /// The folder that holds a pod's volumes of one kind.
 pub fn plugin_dir(pod: &PodUid, plugin: &Plugin) -> Path {
-    pod_dir(pod).join(VOLUMES).join(&plugin.folder())
+    let shelf = if *plugin == Plugin::LocalBlock { VOLUME_DEVICES } else { VOLUMES };
+    pod_dir(pod).join(shelf).join(&plugin.folder())
 }
 
-/// One volume's folder in one pod.
+/// One volume's folder in one pod. For a block volume, it is a link to the device.
 pub fn slot_dir(slot: &Slot) -> Path {
     plugin_dir(&slot.pod, &slot.plugin).join(&slot.inner)
 }
@@ -66,6 +67,23 @@ pub fn subpath_dir(slot: &Slot) -> Path {
     pod_dir(&slot.pod).join(SUBPATHS).join(&slot.inner)
 }
 
+/// Where one part of the volume in `slot` is bound.
+pub fn subpath_mount(slot: &Slot, sub_path: &SubPath) -> Path {
+    subpath_dir(slot)
+        .join(&sub_path.container)
+        .join(&FileName(format!("{}", sub_path.index).into()))
+}
+
+/// The folder of all local block volumes.
+pub fn block_maps() -> Path {
+    Path::root().join("plugins/kubernetes.io~local-volume/volumeDevices")
+}
+
+/// The file on which the device of the block volume in `slot` is bound.
+pub fn block_map(slot: &Slot) -> Path {
+    block_maps().join(&slot.inner).join(&slot.pod)
+}
+
 /// The folder of all staged local volumes.
 pub fn local_stages() -> Path {
     Path::root().join("plugins/kubernetes.io/local-volume/mounts")
@@ -80,6 +98,7 @@ pub fn csi_stages() -> Path {
 pub fn stage_dir(folder: &StageFolder) -> Path {
     match folder {
         StageFolder::Local(name) => local_stages().join(name),
+        StageFolder::LocalBlock(name) => block_maps().join(name),
         StageFolder::Csi { driver, digest } => csi_stages().join(driver).join(digest),
     }
 }
@@ -87,7 +106,7 @@ pub fn stage_dir(folder: &StageFolder) -> Path {
 /// A staged volume's node-wide mount point.
 pub fn stage_mount(folder: &StageFolder) -> Path {
     match folder {
-        StageFolder::Local(_) => stage_dir(folder),
+        StageFolder::Local(_) | StageFolder::LocalBlock(_) => stage_dir(folder),
         StageFolder::Csi { .. } => stage_dir(folder).join(CSI_STAGE_MOUNT),
     }
 }

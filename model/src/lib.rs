@@ -10,9 +10,11 @@ extern crate alloc;
 #[cfg(any(test, feature = "manifests"))]
 extern crate std;
 
+mod container;
 mod effect;
 mod event;
 mod identity;
+mod kind;
 pub mod layout;
 #[cfg(feature = "manifests")]
 pub mod manifests;
@@ -24,21 +26,31 @@ mod payload;
 mod record;
 mod spec;
 
-pub use effect::{AtMount, CsiCall, Disk, Effect, EffectKind, Removal};
+pub use container::{
+    Container, ContainerLabel, Label, Part, Propagation, RecursiveReadOnly, SubPath, VolumeMount,
+};
+pub use effect::{AtMount, CsiCall, Disk, Effect, EffectKind, Grant, MountedDisk, Removal};
 pub use event::Event;
 pub use identity::{CsiVolume, Plugin, Slot, StageFolder, UniqueName};
+pub use kind::{
+    Content, ContentKind, ContextMount, Csi, HostPath, HostPathType, Local, Medium, NfsExport,
+    NfsServer, Provenance, VolumeKind,
+};
 pub use mount::{MountOption, MountOptions, MountSpec, Store};
 pub use names::{
-    DiskId, DriverName, FileName, FsType, InnerName, InvalidName, NodeName, ObjectName, OuterName,
-    PodUid, SourceId, VolumeHandle,
+    ContainerName, DiskId, DriverName, FileName, FsType, InnerName, InvalidName, NodeName,
+    ObjectName, OuterName, PodUid, SourceId, VolumeHandle,
 };
 pub use outcome::{
     Containers, DiskContent, Entry, Error, ErrorKind, FileKind, MountMatch, NodeStatus, Outcome,
 };
 pub use path::{Anchor, Component, Mode, Path, RelativePath};
-pub use payload::{Item, MissingContent, ObjectData, ObjectKind, ObjectRef, Payload, PayloadFile};
+pub use payload::{
+    Field, Item, Keys, MissingContent, ObjectData, ObjectKind, ObjectRef, Payload, PayloadFile,
+    Projection,
+};
 pub use record::{Lifecycle, PublishRecord, Record, RecordError, RecordKind};
 pub use spec::{
-    Access, AccessMode, Attach, Content, Csi, HostPath, HostPathType, Local, Medium, Persistent,
-    Pod, PodPhase, PodVolume, Provenance, Unresolved, VolumeKind, VolumeSpec,
+    Access, AccessMode, Attach, FsGroup, GroupPolicy, Persistent, Pod, PodPhase, PodVolume,
+    Unresolved, VolumeSpec,
 };

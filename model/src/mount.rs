@@ -7,7 +7,7 @@ use core::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, Path};
+use crate::{Access, NfsExport, Path, RelativePath};
 
 /// One mount option, such as `noatime` or `size=16384`.
 ///
@@ -94,6 +94,14 @@ pub enum Store {
     Directory(Path),
     /// The filesystem on the block device at this path.
     Disk(Path),
+    /// A bind of the block device at this path, onto a file. Its options are not compared.
+    Device(Path),
+    /// An NFS export.
+    Nfs(NfsExport),
+    /// A bind of what this path names just now inside the volume at that one, resolved as for
+    /// [`Effect::BindSubPath`](crate::Effect::BindSubPath). If it names nothing, any mount is
+    /// another store. Its options are not compared.
+    Part(Path, RelativePath),
 }
 
 /// A mount as it should be.

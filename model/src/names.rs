@@ -94,6 +94,11 @@ component_type!(
     "volume name"
 );
 component_type!(
+    /// A container's name in its pod.
+    ContainerName,
+    "container name"
+);
+component_type!(
     /// A CSI driver's name.
     DriverName,
     "driver name"

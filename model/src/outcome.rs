@@ -32,16 +32,23 @@ pub enum Outcome {
     Record(Record),
     /// A removal met this mount point and did not enter it.
     StoppedAtMount(Path),
-    /// The directory holds exactly the payload.
+    /// The directory holds exactly the payload, or has the group.
     Same,
-    /// The directory is missing, or holds something else.
+    /// It does not, or is missing.
     Different,
     /// How a mount compares with what should be there.
     Mount(MountMatch),
-    /// Mount points.
+    /// Mount points, or a device's own path.
     Paths(Vec<Path>),
     /// A disk's identity and content.
     Disk(DiskId, DiskContent),
+    /// A filesystem's size and its device's, in bytes.
+    Sizes {
+        /// How much of the device the filesystem spans, its own structures included.
+        filesystem: u64,
+        /// The device's size.
+        device: u64,
+    },
     /// A tool's exit code.
     Exit(u8),
     /// The runtime's word.

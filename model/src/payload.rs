@@ -1,10 +1,11 @@
-//! The files of a configMap or secret volume.
+//! The files of a configMap, secret, downwardAPI or projected volume.
 //!
-//! The engine holds a [`Payload`], which only refers to an object. An interpreter holds the
+//! The engine holds a [`Payload`], which only refers to objects. An interpreter holds the
 //! [`ObjectData`].
 
 use alloc::collections::BTreeMap;
 use alloc::string::String;
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
 
@@ -71,15 +72,66 @@ pub struct Item {
 /// Which keys of which object become which files.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
-pub struct Payload {
+pub struct Keys {
     /// The object.
     pub object: ObjectRef,
     /// Whether a missing object or key is passed over.
     pub optional: bool,
     /// The keys to write. With none, each key is a file of its own name.
     pub items: Vec<Item>,
-    /// The mode of a file whose item gives none.
+}
+
+impl Keys {
+    /// Every key of a required `object`.
+    pub fn new(object: ObjectRef) -> Self {
+        Self { object, optional: false, items: Vec::new() }
+    }
+}
+
+/// A fact about the pod, as a file. `Debug` leaves the text out, since annotations hold anything.
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct Field {
+    /// The file's path in the volume.
+    pub path: RelativePath,
+    /// The file's mode, if not the payload's default.
+    pub mode: Option<Mode>,
+    /// Its content.
+    pub text: Arc<str>,
+}
+
+impl fmt::Debug for Field {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Field").field("path", &self.path).finish_non_exhaustive()
+    }
+}
+
+/// One source of a payload's files.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Projection {
+    /// Keys of a ConfigMap or a Secret.
+    Keys(Keys),
+    /// One item of the downward API.
+    Field(Field),
+}
+
+/// The files of a volume.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Payload {
+    /// Their sources. Of two files at one path, the later wins.
+    pub projections: Vec<Projection>,
+    /// The mode of a file that is given none.
     pub default_mode: Mode,
+}
+
+impl fmt::Display for Payload {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.projections[..] {
+            [Projection::Keys(keys)] => keys.object.fmt(f),
+            _ => f.write_str("the volume's sources"),
+        }
+    }
 }
 
 /// One file of a payload.
@@ -102,46 +154,80 @@ pub enum MissingContent {
     /// An item names a key that the object lacks, and is not optional.
     #[error("{0} has no key {1:?}")]
     Key(ObjectRef, String),
-    /// A key or an item's path would collide with the volume's own entries, or leave the volume.
-    #[error("{0} cannot be written at {1:?}")]
-    Path(ObjectRef, String),
+    /// A path would collide with the volume's own entries or with a file, or leave the volume.
+    #[error("no file can be written at {0:?}")]
+    Path(String),
+    /// The interpreter cannot tell whether the object exists.
+    #[error("{0} is not known, and its source cannot be read in full")]
+    Unknown(ObjectRef),
 }
 
 impl Payload {
-    /// Every key of a required `object`, with mode 0644.
-    pub fn new(object: ObjectRef) -> Self {
-        Self { object, optional: false, items: Vec::new(), default_mode: Mode(0o644) }
+    /// The files of `projections`, with mode 0644 by default.
+    pub fn new(projections: Vec<Projection>) -> Self {
+        Self { projections, default_mode: Mode(0o644) }
     }
 
-    /// The files that `data` yields, where `None` is an object known not to exist.
+    /// The objects that it reads.
+    pub fn objects(&self) -> impl Iterator<Item = &ObjectRef> {
+        self.projections.iter().filter_map(|projection| match projection {
+            Projection::Keys(keys) => Some(&keys.object),
+            Projection::Field(_) => None,
+        })
+    }
+
+    /// Its files. `look_up` gives an object's data, or `None` if it is known not to exist.
     pub fn files<'a>(
-        &self,
-        data: Option<&'a ObjectData>,
+        &'a self,
+        look_up: impl Fn(&ObjectRef) -> Result<Option<&'a ObjectData>, MissingContent>,
     ) -> Result<BTreeMap<RelativePath, PayloadFile<'a>>, MissingContent> {
         let mut files = BTreeMap::new();
-        let data = match data {
-            Some(data) => &data.0,
-            None if self.optional => return Ok(files),
-            None => return Err(MissingContent::Object(self.object.clone())),
-        };
-        let mut add = |path: &str, mode: Option<Mode>, bytes: &'a [u8]| {
-            let valid = RelativePath::new(path).ok().filter(|_| !path.starts_with(".."));
-            let path =
-                valid.ok_or_else(|| MissingContent::Path(self.object.clone(), path.into()))?;
-            files.insert(path, PayloadFile { mode: mode.unwrap_or(self.default_mode), bytes });
-            Ok(())
-        };
-        if self.items.is_empty() {
-            data.iter().try_for_each(|(key, bytes)| add(key, None, bytes))?;
-        }
-        for item in &self.items {
-            match data.get(&item.key) {
-                Some(bytes) => add(item.path.as_str(), item.mode, bytes)?,
-                None if self.optional => {}
-                None => return Err(MissingContent::Key(self.object.clone(), item.key.clone())),
+        for projection in &self.projections {
+            let chosen = match projection {
+                Projection::Keys(keys) => keys.choose(look_up(&keys.object)?)?,
+                Projection::Field(it) => {
+                    Vec::from([(it.path.as_str(), it.mode, it.text.as_bytes())])
+                }
+            };
+            for (path, mode, bytes) in chosen {
+                let valid = RelativePath::new(path).ok().filter(|_| !path.starts_with(".."));
+                let path = valid.ok_or_else(|| MissingContent::Path(path.into()))?;
+                files.insert(path, PayloadFile { mode: mode.unwrap_or(self.default_mode), bytes });
             }
         }
-        Ok(files)
+        let is_file = |path: &str| RelativePath::new(path).is_ok_and(|it| files.contains_key(&it));
+        let is_under_a_file = |path: &&RelativePath| {
+            path.as_str().match_indices('/').any(|(at, _)| is_file(&path.as_str()[..at]))
+        };
+        match files.keys().find(is_under_a_file) {
+            Some(path) => Err(MissingContent::Path(path.as_str().into())),
+            None => Ok(files),
+        }
+    }
+}
+
+/// A file's path, its mode if it has its own, and its bytes.
+type Chosen<'a> = (&'a str, Option<Mode>, &'a [u8]);
+
+impl Keys {
+    fn choose<'a>(
+        &'a self,
+        data: Option<&'a ObjectData>,
+    ) -> Result<Vec<Chosen<'a>>, MissingContent> {
+        let data = match data {
+            Some(data) => &data.0,
+            None if self.optional => return Ok(Vec::new()),
+            None => return Err(MissingContent::Object(self.object.clone())),
+        };
+        if self.items.is_empty() {
+            return Ok(data.iter().map(|(key, bytes)| (&key[..], None, &bytes[..])).collect());
+        }
+        let choose = |item: &'a Item| match data.get(&item.key) {
+            Some(bytes) => Some(Ok((item.path.as_str(), item.mode, &bytes[..]))),
+            None if self.optional => None,
+            None => Some(Err(MissingContent::Key(self.object.clone(), item.key.clone()))),
+        };
+        self.items.iter().filter_map(choose).collect()
     }
 }
 
@@ -152,56 +238,83 @@ mod tests {
 
     use super::*;
 
-    fn payload() -> Payload {
-        Payload::new(ObjectRef {
-            source: SourceId::new("api").unwrap(),
-            kind: ObjectKind::Secret,
-            name: ObjectName::new("default", "s"),
+    fn keys(items: &[(&str, &str, Option<Mode>)]) -> Keys {
+        let source = SourceId::new("api").unwrap();
+        let object =
+            ObjectRef { source, kind: ObjectKind::Secret, name: ObjectName::new("default", "s") };
+        let item = |&(key, path, mode): &(&str, &str, _)| Item {
+            key: key.into(),
+            path: RelativePath::new(path).unwrap(),
+            mode,
+        };
+        Keys { items: items.iter().map(item).collect(), ..Keys::new(object) }
+    }
+
+    fn field(path: &str) -> Projection {
+        Projection::Field(Field {
+            path: RelativePath::new(path).unwrap(),
+            mode: None,
+            text: "field".into(),
         })
     }
 
     fn data(keys: &[&str]) -> ObjectData {
-        keys.iter().map(|key| (key.to_string(), b"hunter2".to_vec())).collect()
+        keys.iter().map(|key| (key.to_string(), b"key".to_vec())).collect()
     }
 
-    fn item(key: &str, path: &str, mode: Option<Mode>) -> Item {
-        Item { key: key.into(), path: RelativePath::new(path).unwrap(), mode }
-    }
-
-    fn listing(payload: &Payload, data: Option<&ObjectData>) -> Result<Vec<String>, String> {
-        let files = payload.files(data).map_err(|error| error.to_string())?;
-        Ok(files.iter().map(|(path, file)| format!("{path} {:?}", file.mode)).collect())
+    fn listing(
+        projections: Vec<Projection>,
+        data: Option<&ObjectData>,
+    ) -> Result<Vec<String>, String> {
+        let payload = Payload::new(projections);
+        let files = payload.files(|_| Ok(data)).map_err(|error| error.to_string())?;
+        let line = |(path, file): (_, &PayloadFile<'_>)| {
+            format!("{path} {:?} {}", file.mode, file.bytes.escape_ascii())
+        };
+        Ok(files.iter().map(line).collect())
     }
 
     #[test]
     fn items_choose_keys_paths_and_modes() {
-        let data = data(&["a", "b", "c"]);
-        assert_eq!(listing(&payload(), Some(&data)).unwrap(), ["a 0644", "b 0644", "c 0644"]);
-        let items = vec![item("a", "x/y", Some(Mode(0o755))), item("b", "z", None)];
-        let chosen = Payload { items, default_mode: Mode(0o400), ..payload() };
-        assert_eq!(listing(&chosen, Some(&data)).unwrap(), ["x/y 0755", "z 0400"]);
+        let data = data(&["a", "b"]);
+        let all = listing(vec![Projection::Keys(keys(&[]))], Some(&data));
+        assert_eq!(all.unwrap(), ["a 0644 key", "b 0644 key"]);
+        let chosen = keys(&[("a", "x/y", Some(Mode(0o755)))]);
+        assert_eq!(listing(vec![Projection::Keys(chosen)], Some(&data)).unwrap(), ["x/y 0755 key"]);
     }
 
     #[test]
-    fn what_is_missing_fails_unless_optional() {
-        let required = Payload { items: vec![item("a", "a", None)], ..payload() };
-        assert_eq!(listing(&required, None).unwrap_err(), "Secret default/s does not exist");
-        let error = listing(&required, Some(&data(&["b"]))).unwrap_err();
+    fn a_later_source_wins_a_path() {
+        let projections = vec![field("a"), Projection::Keys(keys(&[])), field("b")];
+        let files = listing(projections, Some(&data(&["a", "b"]))).unwrap();
+        assert_eq!(files, ["a 0644 key", "b 0644 field"]);
+    }
+
+    #[test]
+    fn what_is_missing_fails_every_source_unless_optional() {
+        let required = keys(&[("a", "a", None)]);
+        let beside_a_field = |keys: &Keys| vec![field("f"), Projection::Keys(keys.clone())];
+        let error = listing(beside_a_field(&required), None).unwrap_err();
+        assert_eq!(error, "Secret default/s does not exist");
+        let error = listing(beside_a_field(&required), Some(&data(&["b"]))).unwrap_err();
         assert_eq!(error, "Secret default/s has no key \"a\"");
-        let optional = Payload { optional: true, ..required };
-        assert_eq!(listing(&optional, None), Ok(vec![]));
-        assert_eq!(listing(&optional, Some(&data(&["b"]))), Ok(vec![]));
+        let optional = Keys { optional: true, ..required };
+        for data in [None, Some(&data(&["b"]))] {
+            assert_eq!(listing(beside_a_field(&optional), data).unwrap(), ["f 0644 field"]);
+        }
     }
 
     #[test]
-    fn a_key_cannot_replace_the_data_link_or_leave_the_volume() {
-        for key in ["..data", "../x", "/x"] {
-            assert!(listing(&payload(), Some(&data(&[key]))).is_err(), "{key}");
+    fn a_key_cannot_replace_the_data_link_leave_the_volume_or_be_a_directory_too() {
+        for key in ["..data", "../x", "/x", "folder"] {
+            let projections = vec![Projection::Keys(keys(&[])), field("folder/file")];
+            assert!(listing(projections, Some(&data(&[key]))).is_err(), "{key}");
         }
     }
 
     #[test]
     fn bytes_never_reach_debug_output() {
         assert_eq!(format!("{:?}", data(&["a"])), "{\"a\"}");
+        assert_eq!(format!("{:?}", field("a")), "Field(Field { path: \"a\", .. })");
     }
 }

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use crate::{
-    CsiVolume, DiskId, DriverName, InnerName, NodeName, SourceId, VolumeHandle, VolumeSpec,
+    CsiVolume, DiskId, DriverName, InnerName, Label, NodeName, SourceId, VolumeHandle, VolumeSpec,
 };
 
 /// The newest version of our own records. The CSI records are the kubelet's, and have none.
@@ -32,8 +32,8 @@ const VERSION: u64 = 1;
 pub enum Record {
     /// The source that may retire a pod.
     Pod(SourceId),
-    /// The CSI volume that is staged in a folder.
-    Stage(CsiVolume),
+    /// The CSI volume that is staged in a folder, and the label that it is mounted with.
+    Stage(CsiVolume, Option<Label>),
     /// The CSI volume that is published in a pod's folder.
     Publish(PublishRecord),
     /// The disk that we began to format, and have not mounted since.
@@ -52,12 +52,14 @@ pub struct PublishRecord {
     pub node: NodeName,
     /// Whether it is staged as well.
     pub lifecycle: Lifecycle,
+    /// The label that it is mounted with.
+    pub label: Option<Label>,
 }
 
 impl PublishRecord {
     /// The record of `volume`, published as `inner` on `node`.
     pub fn new(volume: CsiVolume, inner: InnerName, node: NodeName, lifecycle: Lifecycle) -> Self {
-        Self { volume, inner, node, lifecycle }
+        Self { volume, inner, node, lifecycle, label: None }
     }
 }
 
@@ -105,15 +107,16 @@ struct Fields {
     node_name: Option<NodeName>,
     #[serde(default)]
     volume_lifecycle_mode: Lifecycle,
+    se_linux_mount_context: Option<String>,
 }
 
 impl Record {
     /// The bytes of its file: one line of JSON with sorted keys, as the kubelet writes.
     pub fn encode(&self) -> Vec<u8> {
-        let fields = match self {
+        let mut fields = match self {
             Self::Pod(source) => json!({ "source": source, "version": VERSION }),
             Self::FormatIntent(disk) => json!({ "disk": disk, "version": VERSION }),
-            Self::Stage(volume) => {
+            Self::Stage(volume, _) => {
                 json!({ "driverName": volume.driver, "volumeHandle": volume.handle })
             }
             Self::Publish(record) => json!({
@@ -125,6 +128,11 @@ impl Record {
                 "volumeLifecycleMode": record.lifecycle,
             }),
         };
+        if let Self::Stage(_, Some(label))
+        | Self::Publish(PublishRecord { label: Some(label), .. }) = self
+        {
+            fields["seLinuxMountContext"] = label.as_str().into();
+        }
         let line: String = fields.to_string() + "\n";
         line.into_bytes()
     }
@@ -143,16 +151,19 @@ impl Record {
 
 impl Fields {
     fn into_record(self, kind: RecordKind) -> Option<Record> {
+        let label = self.se_linux_mount_context.filter(|text| !text.is_empty());
+        let label = label.map(Label::try_from).transpose().ok()?;
         let volume = || Some(CsiVolume { driver: self.driver_name?, handle: self.volume_handle? });
         Some(match kind {
             RecordKind::Pod => Record::Pod(self.source?),
             RecordKind::FormatIntent => Record::FormatIntent(self.disk?),
-            RecordKind::Stage => Record::Stage(volume()?),
+            RecordKind::Stage => Record::Stage(volume()?, label),
             RecordKind::Publish => Record::Publish(PublishRecord {
                 volume: volume()?,
                 inner: self.inner?,
                 node: self.node_name?,
                 lifecycle: self.volume_lifecycle_mode,
+                label,
             }),
         })
     }
@@ -162,7 +173,7 @@ impl Fields {
 mod tests {
     use super::*;
 
-    /// The CSI lines are what kubelet 1.34 wrote. The others are version 1 of our own formats.
+    /// The unlabelled CSI lines are what kubelet 1.34 wrote.  Ours are at version 1.
     #[test]
     fn stored_records_read_and_write_back_unchanged() {
         let stored = [
@@ -171,6 +182,10 @@ mod tests {
             (
                 RecordKind::Stage,
                 r#"{"driverName":"attach.hostpath.csi.k8s.io","volumeHandle":"vol-att"}"#,
+            ),
+            (
+                RecordKind::Stage,
+                r#"{"driverName":"d","seLinuxMountContext":"u:r:t:s0:c1,c2","volumeHandle":"h"}"#,
             ),
             (
                 RecordKind::Publish,

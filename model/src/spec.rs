@@ -2,14 +2,14 @@
 
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::format;
-use alloc::string::String;
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    CsiVolume, FsType, InnerName, MountOptions, ObjectKind, ObjectName, ObjectRef, OuterName, Path,
-    Payload, Plugin, PodUid, RelativePath, Slot, StageFolder, UniqueName,
+    Container, ContainerLabel, ContainerName, InnerName, Label, MountOptions, ObjectName,
+    OuterName, PodUid, Slot, StageFolder, UniqueName, VolumeKind,
 };
 
 /// A pod, reduced to what its volumes need.
@@ -26,13 +26,25 @@ pub struct Pod {
     pub volumes: BTreeMap<OuterName, PodVolume>,
     /// The groups that its security context already adds to each process.
     pub supplemental_groups: BTreeSet<u32>,
+    /// Its `fsGroup`, which each process gets too.
+    pub fs_group: Option<u32>,
+    /// Its containers of every sort, and where they want the volumes.
+    pub containers: BTreeMap<ContainerName, Container>,
 }
 
 impl Pod {
     /// An active pod without volumes.
     pub fn new(uid: PodUid, name: ObjectName) -> Self {
-        let (volumes, supplemental_groups) = Default::default();
-        Self { uid, name, phase: PodPhase::Active, volumes, supplemental_groups }
+        let (volumes, supplemental_groups, fs_group, containers) = Default::default();
+        Self {
+            uid,
+            name,
+            phase: PodPhase::Active,
+            volumes,
+            supplemental_groups,
+            fs_group,
+            containers,
+        }
     }
 }
 
@@ -84,12 +96,47 @@ pub struct VolumeSpec {
     pub persistent: Option<Persistent>,
     /// How many bytes of the node's own disk it may use. Recorded, but not enforced.
     pub size_limit: Option<u64>,
+    /// The group that is to own its files, if the pod has an `fsGroup` that applies to it.
+    pub fs_group: Option<FsGroup>,
+    /// What each container that mounts it, and has SELinux options, asks for.
+    pub container_labels: Vec<ContainerLabel>,
+    /// The label to mount it with. The engine decides this, and ignores what a source says.
+    pub label: Option<Label>,
+}
+
+/// A pod's `fsGroup`, as it applies to one volume.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct FsGroup {
+    /// The group.
+    pub gid: u32,
+    /// When the volume's files are gone through.
+    pub policy: GroupPolicy,
+}
+
+/// A pod's `fsGroupChangePolicy`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum GroupPolicy {
+    /// Each time the volume is mounted.
+    Always,
+    /// Only if its top directory lacks the group or its permissions.
+    OnRootMismatch,
 }
 
 impl VolumeSpec {
     /// A writable volume that the pod declares itself.
     pub fn new(inner: InnerName, kind: VolumeKind) -> Self {
-        Self { inner, kind, access: Access::ReadWrite, persistent: None, size_limit: None }
+        let (persistent, size_limit, fs_group, container_labels, label) = Default::default();
+        Self {
+            inner,
+            kind,
+            access: Access::ReadWrite,
+            persistent,
+            size_limit,
+            fs_group,
+            container_labels,
+            label,
+        }
     }
 
     /// Its place in the folder of `pod`.
@@ -102,7 +149,11 @@ impl VolumeSpec {
         match &self.kind {
             VolumeKind::Local(_) => Some(StageFolder::Local(self.inner.clone())),
             VolumeKind::Csi(csi) => self.persistent.as_ref().map(|_| csi.volume.stage_folder()),
-            VolumeKind::EmptyDir(_) | VolumeKind::HostPath(_) | VolumeKind::Content(_) => None,
+            VolumeKind::LocalBlock(_) => Some(StageFolder::LocalBlock(self.inner.clone())),
+            VolumeKind::EmptyDir(_)
+            | VolumeKind::HostPath(_)
+            | VolumeKind::Content(_)
+            | VolumeKind::Nfs(_) => None,
         }
     }
 
@@ -111,7 +162,9 @@ impl VolumeSpec {
         let (plugin, inner) = (self.kind.plugin(), &self.inner);
         match (&self.kind, &self.persistent) {
             (VolumeKind::Csi(csi), Some(_)) => csi.volume.unique_name(),
-            (VolumeKind::Local(_), _) => UniqueName(format!("{plugin}/{inner}").into()),
+            (VolumeKind::Local(_) | VolumeKind::LocalBlock(_), _) => {
+                UniqueName(format!("{plugin}/{inner}").into())
+            }
             _ => UniqueName(format!("{plugin}/{pod}-{inner}").into()),
         }
     }
@@ -124,10 +177,14 @@ impl VolumeSpec {
         }
     }
 
-    /// Its PersistentVolume's mount options, and `ro` if it is read-only.
+    /// Its PersistentVolume's mount options, `ro` if it is read-only, and its label.
     pub fn mount_options(&self) -> MountOptions {
         let options = self.persistent.as_ref().map(|volume| volume.mount_options.clone());
-        options.unwrap_or_default().with_access(self.access)
+        let options = options.unwrap_or_default().with_access(self.access);
+        match &self.label {
+            Some(label) => options.with(&format!("context=\"{label}\"")),
+            None => options,
+        }
     }
 
     /// Whether only one pod at a time may hold it.
@@ -162,7 +219,7 @@ pub struct Persistent {
     /// Its capacity in bytes.
     pub capacity: Option<u64>,
     /// Its access modes, in the order written.
-    pub access_modes: alloc::vec::Vec<AccessMode>,
+    pub access_modes: Vec<AccessMode>,
     /// Its mount options.
     pub mount_options: MountOptions,
     /// The group that pods need in order to use it.
@@ -181,165 +238,4 @@ pub enum AccessMode {
     ReadWriteMany,
     /// Writable by one pod.
     ReadWriteOncePod,
-}
-
-/// The kinds of volume.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum VolumeKind {
-    /// Scratch space that lives as long as the pod.
-    EmptyDir(Medium),
-    /// A path on the host, used in place.
-    HostPath(HostPath),
-    /// The keys of a ConfigMap or a Secret, as files.
-    Content(Content),
-    /// A directory or a block device on this node.
-    Local(Local),
-    /// A filesystem that a CSI driver mounts.
-    Csi(Csi),
-}
-
-impl VolumeKind {
-    /// The plugin responsible for it.
-    pub fn plugin(&self) -> Plugin {
-        match self {
-            Self::EmptyDir(_) => Plugin::EmptyDir,
-            Self::HostPath(_) => Plugin::HostPath,
-            Self::Content(content) => match content.payload.object.kind {
-                ObjectKind::ConfigMap => Plugin::ConfigMap,
-                ObjectKind::Secret => Plugin::Secret,
-            },
-            Self::Local(_) => Plugin::Local,
-            Self::Csi(_) => Plugin::Csi,
-        }
-    }
-}
-
-/// What holds a pod's own files.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub enum Medium {
-    /// The root's filesystem.
-    Disk,
-    /// A tmpfs.
-    Memory {
-        /// Its size in bytes, or the kernel's default.
-        size: Option<u64>,
-    },
-}
-
-/// A hostPath volume.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct HostPath {
-    /// The path.
-    pub path: Path,
-    /// What must be there.
-    pub expected: HostPathType,
-}
-
-/// What a hostPath volume demands of its path.
-#[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, strum::EnumString,
-)]
-#[non_exhaustive]
-pub enum HostPathType {
-    /// Nothing.
-    #[default]
-    #[strum(serialize = "")]
-    Unchecked,
-    /// A directory, which is made with its parents if missing.
-    DirectoryOrCreate,
-    /// A directory.
-    Directory,
-    /// A file, which is made if missing. Its directory must exist.
-    FileOrCreate,
-    /// A file.
-    File,
-    /// A Unix socket.
-    Socket,
-    /// A character device.
-    CharDevice,
-    /// A block device.
-    BlockDevice,
-}
-
-/// A configMap or secret volume.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Content {
-    /// Its files.
-    pub payload: Payload,
-    /// What holds them.
-    pub medium: Medium,
-    /// Where containers mount other volumes inside this one. They get it read-only, so the
-    /// mount points must exist beforehand.
-    pub nested_mounts: BTreeSet<RelativePath>,
-}
-
-impl Content {
-    /// `payload` on `medium`, with nothing mounted inside.
-    pub fn new(payload: Payload, medium: Medium) -> Self {
-        Self { payload, medium, nested_mounts: BTreeSet::new() }
-    }
-}
-
-/// A local volume.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Local {
-    /// A directory or a block device on the host.
-    pub path: Path,
-    /// The filesystem that a device has or gets.
-    pub filesystem: FsType,
-    /// What the operator says of a device that has no signature.
-    pub provenance: Provenance,
-}
-
-impl Local {
-    /// The directory or ext4 device at `path`.
-    pub fn new(path: Path) -> Self {
-        Self { path, filesystem: FsType::ext4(), provenance: Provenance::Unknown }
-    }
-}
-
-/// What the operator says of a disk on which no signature is found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Provenance {
-    /// Nothing: it is formatted only if it reads as zeros.
-    Unknown,
-    /// It holds no data, though it may read as noise.
-    VouchedBlank,
-}
-
-/// A CSI volume.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[non_exhaustive]
-pub struct Csi {
-    /// Its driver and handle.
-    pub volume: CsiVolume,
-    /// Whether its driver attaches volumes. An inline volume is never attached.
-    pub attach: Attach,
-    /// The filesystem to ask for.
-    pub filesystem: Option<FsType>,
-    /// Its volume context.
-    pub attributes: BTreeMap<String, String>,
-    /// The Secret to pass when staging.
-    pub stage_secret: Option<ObjectRef>,
-    /// The Secret to pass when publishing.
-    pub publish_secret: Option<ObjectRef>,
-}
-
-impl Csi {
-    /// `volume`, with no parameters.
-    pub fn new(volume: CsiVolume, attach: Attach) -> Self {
-        let attributes = BTreeMap::new();
-        Self {
-            volume,
-            attach,
-            filesystem: None,
-            attributes,
-            stage_secret: None,
-            publish_secret: None,
-        }
-    }
 }

@@ -8,7 +8,7 @@ use mountright_model::{EffectKind, Path, UniqueName};
 use crate::cluster::ControllerStep;
 use crate::host::Verb;
 use crate::setting::{PodId, Setting, SubjectId, VolumeId};
-use crate::world::{CrashKind, Source};
+use crate::world::{CrashKind, Source, Trait};
 
 /// One step of a world. Within a state, no two steps are the same action.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -20,6 +20,7 @@ pub(crate) enum Action {
     Timer(SubjectId),
     Hear(News),
     Control(VolumeId, UniqueName, ControllerStep),
+    AskForSubPath(PodId, VolumeId),
     StartContainers(PodId),
     StopContainers(PodId),
     Heal(Ailment),
@@ -99,6 +100,7 @@ pub(crate) enum UserAction {
     Edit(VolumeId),
     DeleteObject(VolumeId),
     Change(VolumeId),
+    EnlargeDisk(VolumeId),
 }
 
 /// Who takes a step that is bound to happen. Fairness is owed to each.
@@ -129,7 +131,9 @@ impl Action {
             Self::Hear(News::PodWithoutClaims(_)) => return None,
             Self::Hear(news) => Actor::Watch(*news),
             Self::Control(_, name, _) => Actor::Controller(name.clone()),
-            Self::StartContainers(pod) | Self::StopContainers(pod) => Actor::Runtime(*pod),
+            Self::AskForSubPath(pod, _)
+            | Self::StartContainers(pod)
+            | Self::StopContainers(pod) => Actor::Runtime(*pod),
             Self::Heal(ailment) => Actor::Repair(*ailment),
             Self::Effect(_, _, Some(_))
             | Self::User(..)
@@ -173,9 +177,10 @@ impl UserAction {
         let mut all: Vec<_> =
             pods.flat_map(|pod| [Self::Create(pod), Self::End(pod), Self::Delete(pod)]).collect();
         for (id, volume) in setting.volumes.iter().enumerate() {
-            if volume.definition.kind.has_content() {
+            if volume.definition.kind.has_object() {
                 all.extend([Self::Edit(id), Self::DeleteObject(id)]);
             }
+            all.extend(volume.has(Trait::Sized).then_some(Self::EnlargeDisk(id)));
             all.extend(volume.definition.becomes.map(|_| Self::Change(id)));
         }
         all
@@ -190,6 +195,7 @@ impl UserAction {
             Self::Delete(id) => format!("delete pod {}", pod(id)),
             Self::Edit(id) => format!("edit the object of {}", volume(id)),
             Self::DeleteObject(id) => format!("delete the object of {}", volume(id)),
+            Self::EnlargeDisk(id) => format!("enlarge the disk of {}", volume(id)),
             Self::Change(id) => format!("change volume {}", volume(id)),
         }
     }

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mountright_engine::{Belief, Command, Input, Operation, Reconciler};
+use mountright_engine::{Belief, Command, Input, Operation, Reconciler, SubPathStatus};
 use mountright_model::{Event, ObjectName, Pod, PodPhase, PodVolume, UniqueName, Unresolved};
 
 use crate::action::Work;
 use crate::cluster::Cluster;
+use crate::form::Form;
 use crate::setting::{Changed, PodId, Setting, SubjectId, VolumeId};
 use crate::world::Source;
 
@@ -59,6 +60,10 @@ pub(crate) struct Claims {
     pub(crate) ready_volumes: BTreeMap<(PodId, VolumeId), Changed>,
     /// The volumes for which it reports an error.
     pub(crate) errors: BTreeSet<(PodId, VolumeId)>,
+    /// The volumes whose subPath it says is bound.
+    pub(crate) bound_parts: BTreeSet<(PodId, VolumeId)>,
+    /// The sizes that it reports.
+    pub(crate) sizes: BTreeMap<VolumeId, u64>,
     /// Its belief about each subject.
     pub(crate) beliefs: Vec<Belief>,
 }
@@ -145,17 +150,22 @@ impl Agent {
                 Command::ClearTimer(subject) => {
                     _ = self.timers.remove(&setting.subject_id(&subject))
                 }
+                Command::Notice(_) => {}
                 _ => unreachable!("the simulator cannot obey {command:?}"),
             }
         }
         started
     }
 
+    pub(crate) fn sub_path_status(&self, form: &Form) -> Option<SubPathStatus> {
+        Some(self.reconciler.sub_path_status(&form.slot, form.sub_path.as_ref()?))
+    }
+
     pub(crate) fn claims(&self, setting: &Setting) -> Claims {
         let beliefs =
             setting.subjects.iter().map(|info| self.reconciler.belief(&info.subject)).collect();
-        let (ready_pods, ready_volumes, errors) = Default::default();
-        let mut claims = Claims { ready_pods, ready_volumes, errors, beliefs };
+        let (ready_pods, ready_volumes, errors, bound_parts, sizes) = Default::default();
+        let mut claims = Claims { ready_pods, ready_volumes, errors, bound_parts, sizes, beliefs };
         for (id, pod) in setting.pods.iter().enumerate() {
             let Some(status) = self.reconciler.pod_status(&pod.uid) else { continue };
             if status.hindrance.is_none() {
@@ -166,6 +176,13 @@ impl Agent {
                 let failed = volume.hindrance.as_ref().is_some_and(|why| why.is_error());
                 if failed || volume.refresh_problem.is_some() {
                     claims.errors.insert((id, used.volume));
+                }
+                claims.sizes.extend(volume.reported_size.map(|size| (used.volume, size)));
+                if matches!(
+                    self.sub_path_status(used.form(&self.told.pods[&id].changed)),
+                    Some(SubPathStatus::Bound(_))
+                ) {
+                    claims.bound_parts.insert((id, used.volume));
                 }
                 if volume.hindrance.is_none() {
                     claims

@@ -3,8 +3,9 @@
 
 use mountright_model::{DiskContent, layout};
 
+use crate::form::{Form, LARGE};
 use crate::property::Facts;
-use crate::setting::{Form, PodId, Setting, VolumeId};
+use crate::setting::{PodId, Setting, VolumeId, mount_point};
 use crate::world::{Kind, Source};
 
 /// Statements joined by "and", such as `data is staged and web is not ready`.
@@ -47,6 +48,8 @@ enum OfVolume {
     Formatted,
     #[strum(to_string = "half formatted")]
     HalfFormatted,
+    /// Its filesystem has its larger size.
+    Grown,
     /// The engine reports an error for it.
     Failing,
 }
@@ -138,7 +141,7 @@ impl Statement {
                     .iter()
                     .filter(|used| used.volume == id)
                     .flat_map(|used| used.forms());
-                forms.any(|form| host.mount_at(&layout::slot_mount(&form.slot)).is_some())
+                forms.any(|form| host.mount_at(&mount_point(&form.slot)).is_some())
             }
             Fact::LateCall => !host.late_calls.is_empty() || !cluster.late_writes.is_empty(),
             Fact::ApiDown => !cluster.is_up(Source::Api),
@@ -172,6 +175,10 @@ impl OfVolume {
             Self::HalfFormatted => {
                 matches!(disk(), Some((id, DiskContent::Unrecognised)) if !host.holds_data(&id))
             }
+            Self::Grown => form
+                .host_path()
+                .and_then(|it| host.sizes_at(it))
+                .is_some_and(|it| it.filesystem == LARGE),
             Self::Failing => claims.errors.iter().any(|(_, failing)| *failing == volume),
         }
     }

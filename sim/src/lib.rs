@@ -28,6 +28,7 @@ mod check;
 mod cluster;
 mod condition;
 mod document;
+mod form;
 mod host;
 mod model;
 mod moves;

@@ -70,7 +70,7 @@ impl Model for WorldModel {
             "reach-1", "reach-2", "reach-3", "reach-4", "reach-5", "reach-6", "reach-7", "reach-8",
         ];
         let holds: [Test; Property::VARIANTS.len()] =
-            by_index!(holds: 0 1 2 3 4 5 6 7 8 9 10 11 12 13);
+            by_index!(holds: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14);
         let reaches: [Test; MOST_SITUATIONS] = by_index!(reaches: 0 1 2 3 4 5 6 7);
         let always = Property::VARIANTS
             .iter()

@@ -1,21 +1,18 @@
 //! A world's definition, turned into the specs, names and indices that a search works with.
 
 use std::collections::BTreeSet;
-use std::sync::Arc;
 
-use mountright_engine::{Config, Guards, Subject};
+use mountright_engine::{Config, Guards, Selinux, Subject};
 use mountright_model::{
-    Access, AccessMode, Attach, Content, Csi, CsiVolume, DriverName, FileName, HostPath,
-    HostPathType, InnerName, InvalidName, Item, Local, Medium, NodeName, ObjectKind, ObjectName,
-    ObjectRef, OuterName, Path, Payload, Persistent, Plugin, PodUid, Provenance, RelativePath,
-    Slot, SourceId, StageFolder, VolumeHandle, VolumeKind, VolumeSpec, layout,
+    Access, FileName, Label, NodeName, OuterName, Path, Plugin, PodUid, Slot, SourceId, layout,
 };
 
 use crate::action::UserAction;
 use crate::condition::Situation;
+use crate::form::{Asker, Era, Form};
 use crate::search::reduction;
 use crate::world::{
-    CrashKind, Definition, FaultKind, Kind, Reduction, Source, Start, Trait, VolumeDefinition,
+    CrashKind, Definition, FaultKind, Reduction, Source, Start, Trait, VolumeDefinition,
 };
 
 /// Indices into the lists of a [`Setting`].
@@ -23,8 +20,6 @@ pub(crate) type PodId = usize;
 pub(crate) type VolumeId = usize;
 pub(crate) type SubjectId = usize;
 
-/// The mount option of a volume that has any.
-pub(crate) const MOUNT_OPTION: &str = "noatime";
 /// The most situations that one world may name.
 pub(crate) const MOST_SITUATIONS: usize = 8;
 
@@ -67,15 +62,6 @@ pub(crate) struct Use {
     forms: Vec<Form>,
 }
 
-/// A use as it is at one time.
-#[derive(Debug)]
-pub(crate) struct Form {
-    pub(crate) kind: Kind,
-    pub(crate) spec: Arc<VolumeSpec>,
-    pub(crate) slot: Slot,
-    pub(crate) stage: Option<StageFolder>,
-}
-
 #[derive(Debug)]
 pub(crate) struct VolumeInfo {
     pub(crate) name: OuterName,
@@ -104,37 +90,6 @@ impl Use {
     }
 }
 
-impl Form {
-    pub(crate) fn csi_volume(&self) -> Option<&CsiVolume> {
-        if let VolumeKind::Csi(csi) = &self.spec.kind { Some(&csi.volume) } else { None }
-    }
-
-    pub(crate) fn payload(&self) -> Option<&Payload> {
-        if let VolumeKind::Content(it) = &self.spec.kind { Some(&it.payload) } else { None }
-    }
-
-    /// The size of its tmpfs, if it has one.
-    pub(crate) fn memory_size(&self) -> Option<u64> {
-        let (VolumeKind::EmptyDir(medium) | VolumeKind::Content(Content { medium, .. })) =
-            &self.spec.kind
-        else {
-            return None;
-        };
-        if let Medium::Memory { size } = medium { *size } else { None }
-    }
-
-    /// The directory, file or device on the host that it names.
-    pub(crate) fn host_path(&self) -> Option<&Path> {
-        if let VolumeKind::Local(Local { path, .. }) | VolumeKind::HostPath(HostPath { path, .. }) =
-            &self.spec.kind
-        {
-            Some(path)
-        } else {
-            None
-        }
-    }
-}
-
 impl SubjectInfo {
     /// Its folder, if it is a thing on disk.
     pub(crate) fn dir(&self) -> Option<Path> {
@@ -150,7 +105,7 @@ impl SubjectInfo {
     pub(crate) fn mount_point(&self) -> Option<Path> {
         match &self.subject {
             Subject::Stage(folder) => Some(layout::stage_mount(folder)),
-            Subject::Slot(slot) => Some(layout::slot_mount(slot)),
+            Subject::Slot(slot) => Some(mount_point(slot)),
             Subject::Pod(_) | Subject::PodList | Subject::StageList | Subject::InUse | _ => None,
         }
     }
@@ -192,6 +147,9 @@ impl Setting {
         config.sources = pods.iter().map(|pod| pod.source.id()).collect();
         config.cluster = Some(Source::Api.id()).filter(|api| config.sources.contains(api));
         config.guards = guards;
+        if world.pods.values().any(|pod| pod.level.is_some()) {
+            config.selinux = Selinux::AnyAccessMode;
+        }
 
         let subjects = subjects(&pods);
         let (scripts, situations) = Default::default();
@@ -213,6 +171,10 @@ impl Setting {
 
     pub(crate) fn allows_crash(&self, crash: CrashKind) -> bool {
         self.freedom == Freedom::Scripted || self.world.crashes.kinds.contains(&crash)
+    }
+
+    pub(crate) fn has_sub_paths(&self) -> bool {
+        self.volumes.iter().any(|volume| volume.has(Trait::SubPath))
     }
 
     pub(crate) fn sources(&self) -> BTreeSet<Source> {
@@ -243,6 +205,15 @@ impl Setting {
     /// Every form of every volume, once each.
     pub(crate) fn forms(&self) -> impl Iterator<Item = (VolumeId, &Form)> {
         (0..self.volumes.len()).flat_map(|id| self.forms_of(id).iter().map(move |form| (id, form)))
+    }
+}
+
+/// Where the volume in `slot` is mounted, if it ever is.
+pub(crate) fn mount_point(slot: &Slot) -> Path {
+    if slot.plugin == Plugin::LocalBlock {
+        layout::block_map(slot)
+    } else {
+        layout::slot_mount(slot)
     }
 }
 
@@ -290,6 +261,11 @@ fn pods(world: &Definition, volumes: &[VolumeInfo]) -> Result<Vec<PodInfo>, Stri
     for (name, pod) in &world.pods {
         check_name("pod", name)?;
         let uid = PodUid::new(name).map_err(|cause| cause.to_string())?;
+        let label = pod
+            .level
+            .as_ref()
+            .map(|level| Label::new(&format!("system_u:object_r:container_file_t:{level}")));
+        let label = label.transpose().map_err(|cause| format!("pod {name}: {cause}"))?;
         let mut uses = Vec::new();
         for wanted in pod.writes.union(&pod.reads) {
             let found = volumes.iter().position(|volume| volume.name.as_str() == wanted);
@@ -298,98 +274,17 @@ fn pods(world: &Definition, volumes: &[VolumeInfo]) -> Result<Vec<PodInfo>, Stri
             let access =
                 if pod.writes.contains(wanted) { Access::ReadWrite } else { Access::ReadOnly };
             let definition = &volumes[volume].definition;
-            let kinds = [("", definition.kind)]
+            let kinds = [(definition.kind, Era::First)]
                 .into_iter()
-                .chain(definition.becomes.map(|kind| ("+", kind)));
-            let forms = kinds.map(|(mark, kind)| form(&uid, &volumes[volume], mark, kind, access));
+                .chain(definition.becomes.map(|kind| (kind, Era::Second)));
+            let asker = Asker { pod: &uid, access, label: label.as_ref() };
+            let forms = kinds.map(|(kind, era)| Form::new(asker, &volumes[volume], kind, era));
             let forms = forms.collect::<Result<_, _>>().map_err(|cause| cause.to_string())?;
             uses.push(Use { volume, access, forms });
         }
         pods.push(PodInfo { uid, source: pod.source, start: pod.start, uses });
     }
     Ok(pods)
-}
-
-/// `mark` sets the store of a volume's second form apart from its first.
-fn form(
-    pod: &PodUid,
-    volume: &VolumeInfo,
-    mark: &str,
-    kind: Kind,
-    access: Access,
-) -> Result<Form, InvalidName> {
-    let store = format!("{}{mark}", volume.name);
-    let host = |folder: &str| Path::host(&format!("/{folder}/{store}"));
-    let driver = DriverName::new("driver")?;
-    let persistent = |attach| {
-        let volume = CsiVolume { driver: driver.clone(), handle: VolumeHandle::new(&store)? };
-        Ok(VolumeKind::Csi(Csi::new(volume, attach)))
-    };
-    let memory = Medium::Memory { size: Some(if mark.is_empty() { 1 << 20 } else { 2 << 20 }) };
-    let source = match kind {
-        Kind::EmptyDir => VolumeKind::EmptyDir(Medium::Disk),
-        Kind::Memory => VolumeKind::EmptyDir(memory),
-        Kind::HostPath => {
-            VolumeKind::HostPath(HostPath { path: host("srv")?, expected: host_path_type(volume) })
-        }
-        Kind::ConfigMap => content(volume, ObjectKind::ConfigMap, Medium::Disk)?,
-        Kind::Secret => content(volume, ObjectKind::Secret, memory)?,
-        Kind::LocalDirectory => VolumeKind::Local(Local::new(host("srv")?)),
-        Kind::LocalDisk => {
-            let mut local = Local::new(host("dev")?);
-            if volume.has(Trait::VouchedNoise) {
-                local.provenance = Provenance::VouchedBlank;
-            }
-            VolumeKind::Local(local)
-        }
-        Kind::Csi => persistent(Attach::NotNeeded)?,
-        Kind::CsiAttached => persistent(Attach::Needed)?,
-        Kind::CsiInline => {
-            let inline = CsiVolume::inline(driver.clone(), pod, &volume.name);
-            VolumeKind::Csi(Csi::new(inline, Attach::NotNeeded))
-        }
-    };
-    let mut spec = VolumeSpec::new(InnerName::from(volume.name.clone()), source);
-    spec.access = access;
-    spec.persistent = kind.is_shared().then(|| persistent_volume(volume));
-    Ok(Form { kind, slot: spec.slot(pod), stage: spec.stage_folder(), spec: Arc::new(spec) })
-}
-
-fn host_path_type(volume: &VolumeInfo) -> HostPathType {
-    match (volume.has(Trait::File), volume.has(Trait::OrCreate)) {
-        (true, true) => HostPathType::FileOrCreate,
-        (true, false) => HostPathType::File,
-        (false, true) => HostPathType::DirectoryOrCreate,
-        (false, false) => HostPathType::Directory,
-    }
-}
-
-fn content(
-    volume: &VolumeInfo,
-    kind: ObjectKind,
-    medium: Medium,
-) -> Result<VolumeKind, InvalidName> {
-    let name = ObjectName::new("default", volume.name.as_str());
-    let mut payload = Payload::new(ObjectRef { source: volume.source.id(), kind, name });
-    payload.optional = volume.has(Trait::Optional);
-    let mut content = Content::new(payload, medium);
-    if volume.has(Trait::Items) {
-        let item = Item { key: "kept".into(), path: RelativePath::new("folder/kept")?, mode: None };
-        content.payload.items.push(item);
-        content.nested_mounts.insert(RelativePath::new("nested")?);
-    }
-    Ok(VolumeKind::Content(content))
-}
-
-fn persistent_volume(volume: &VolumeInfo) -> Persistent {
-    let mut persistent = Persistent::default();
-    let exclusive = volume.has(Trait::OnePodOnly);
-    let mode = if exclusive { AccessMode::ReadWriteOncePod } else { AccessMode::ReadWriteOnce };
-    persistent.access_modes.push(mode);
-    if volume.has(Trait::MountOptions) {
-        persistent.mount_options = [MOUNT_OPTION].into_iter().collect();
-    }
-    persistent
 }
 
 fn subjects(pods: &[PodInfo]) -> Vec<SubjectInfo> {

@@ -7,9 +7,10 @@ use mountright_model::{
 };
 
 use crate::cluster::{Cluster, Edition};
-use crate::host::{Bytes, Extent, Fs, Host, Keeper, Location, Mount, Node, Surface};
+use crate::form::{Form, SMALL};
+use crate::host::{Bytes, Extent, Fs, Host, Keeper, Location, Mount, Node, Sizes, Surface};
 use crate::moves::Budget;
-use crate::setting::{Form, Freedom, PodId, Setting, VolumeInfo, foreign_slot};
+use crate::setting::{Freedom, PodId, Setting, VolumeInfo, foreign_slot};
 use crate::state::State;
 use crate::world::{CrashKind, FaultKind, Kind, Runtime, Start, Trait};
 
@@ -35,7 +36,7 @@ pub(crate) fn initial_state(setting: &Setting) -> State {
     cluster.pods = present.map(|(id, _)| (id, PodPhase::Active)).collect();
     for (id, volume) in setting.volumes.iter().enumerate() {
         if !volume.has(Trait::Missing)
-            && setting.forms_of(id).iter().any(|form| form.kind.has_content())
+            && setting.forms_of(id).iter().any(|form| form.kind.has_object())
         {
             cluster.objects.insert(id, Edition::First);
         }
@@ -92,9 +93,12 @@ fn furnish(setting: &Setting, host: &mut Host, volume: &VolumeInfo, form: &Form)
     if let Some(csi) = form.csi_volume().filter(|_| form.kind.is_shared()) {
         put_data(host, &Location::top(Fs::Remote(csi.handle.clone())));
     }
+    if let Some(export) = form.export() {
+        put_data(host, &Location::top(Fs::of_export(export)));
+    }
     let Some(path) = form.host_path() else { return };
     make_dirs(host, &path.parent().expect("stores are in a folder"));
-    if form.kind == Kind::LocalDisk {
+    if form.kind.is_on_disk() {
         let (surface, keeper) = disk_of(volume);
         put_disk(host, path, surface, keeper);
         if setting.allows(FaultKind::DeviceRename) {
@@ -103,6 +107,16 @@ fn furnish(setting: &Setting, host: &mut Host, volume: &VolumeInfo, form: &Form)
                 &neighbour(path),
                 Surface::Reads(DiskContent::Unrecognised),
                 Keeper::Owner,
+            );
+        }
+        if volume.has(Trait::Sized) {
+            let disks =
+                [path.clone(), neighbour(path)].map(|device| host.disk_at(&device).cloned());
+            host.sizes.extend(
+                disks
+                    .into_iter()
+                    .flatten()
+                    .map(|id| (id, Sizes { filesystem: SMALL, device: SMALL })),
             );
         }
     } else if form.kind == Kind::LocalDirectory {
@@ -147,7 +161,7 @@ fn leave_as_a_kubelet_would(setting: &Setting, id: PodId, host: &mut Host, clust
     for form in pod.uses.iter().map(|used| &used.forms()[0]).filter(|form| form.kind.is_shared()) {
         let (source, target) =
             (layout::slot_mount(&form.slot), layout::subpath_dir(&form.slot).join("app/0"));
-        if host.mount_at(&source).is_some() {
+        if host.mount_at(&source).is_some() && host.node(&target).is_none() {
             make_dirs(host, &target);
             host.bind(&source, &target).expect("both exist");
         }

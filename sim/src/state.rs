@@ -42,7 +42,9 @@ impl State {
         let claims = self.agent.claims(setting);
         let operations = self.running.iter().map(|running| (Mover::Operation, Some(running)));
         let mut successors = Vec::new();
-        for (mover, running) in operations.chain(Mover::STANDING.map(|mover| (mover, None))) {
+        for (mover, running) in
+            operations.chain(Mover::standing(setting).iter().map(|mover| (*mover, None)))
+        {
             let view =
                 View::new(setting, self.parts(&claims), running, self.budget, mover.reads(running));
             successors.extend(

@@ -96,6 +96,9 @@ impl<'a> Story<'a> {
             }
             Action::Hear(news) => format!("The engine hears {}", self.news(*news, &scene.after)),
             Action::Control(volume, _, step) => control(*step, words.volume(*volume)),
+            Action::AskForSubPath(..) => {
+                format!("The runtime {}", third_person(&words.step(&scene.action)))
+            }
             Action::StartContainers(pod) => {
                 format!("The containers of pod {} start", words.pod(*pod))
             }

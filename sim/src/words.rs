@@ -59,6 +59,8 @@ impl<'a> Words<'a> {
             TaskKind::Stage => format!("stage {volume}"),
             TaskKind::Unstage => format!("unstage {volume}"),
             TaskKind::SetUp => format!("set up {volume} for pod {pod}"),
+            TaskKind::BindSubPath => format!("bind a part of {volume} for pod {pod}"),
+            TaskKind::Grow => format!("size {volume}"),
             TaskKind::TearDown => format!("tear down {volume} for pod {pod}"),
             _ => format!("{task} {}", self.subject(subject)),
         }
@@ -109,6 +111,9 @@ impl<'a> Words<'a> {
             Action::Hear(news) => self.news_step(*news),
             Action::Control(volume, _, step) => {
                 format!("let the controller {} {}", control(*step), self.volume(*volume))
+            }
+            Action::AskForSubPath(pod, volume) => {
+                format!("ask for a part of {} for {}", self.volume(*volume), self.pod(*pod))
             }
             Action::StartContainers(pod) => format!("start the containers of {}", self.pod(*pod)),
             Action::StopContainers(pod) => format!("stop the containers of {}", self.pod(*pod)),
@@ -210,6 +215,19 @@ fn effect(kind: EffectKind) -> String {
         EffectKind::MountDisk => "mount the disk",
         EffectKind::Remount => "remount",
         EffectKind::Unmount => "unmount",
+        EffectKind::MountNfs => "mount the export",
+        EffectKind::UnmountRemote => "unmount the export",
+        EffectKind::ForceUnmount => "force an unmount",
+        EffectKind::BindSubPath => "bind the subPath",
+        EffectKind::InspectGroup => "read the group",
+        EffectKind::GrantGroup => "change the group",
+        EffectKind::ResolveDevice => "find the device",
+        EffectKind::LinkDevice => "link the device",
+        EffectKind::BindDevice => "bind the device",
+        EffectKind::PinDevice => "attach a loop device",
+        EffectKind::UnpinDevice => "detach a loop device",
+        EffectKind::MeasureFilesystem => "measure the filesystem",
+        EffectKind::GrowFilesystem => "grow the filesystem",
         EffectKind::ProbeDisk => "probe the disk",
         EffectKind::FormatDisk => "format the disk",
         EffectKind::CheckFilesystem => "run fsck",

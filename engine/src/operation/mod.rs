@@ -116,9 +116,15 @@ fn run(io: &mut Io<'_>, task: &Task) -> Flow<Finding> {
         Task::Stage(folder, spec, attempt) => {
             volume::stage(io, folder, spec, *attempt).map(Finding::Staged)
         }
-        Task::Unstage(folder, identity) => volume::unstage(io, folder, identity).map(done),
-        Task::SetUp(slot, spec, staging, attempt) => {
-            volume::set_up(io, slot, spec, *staging, *attempt).map(done)
+        Task::Unstage(folder, identity, demand) => {
+            volume::unstage(io, folder, identity, *demand).map(done)
+        }
+        Task::Grow(folder, local, wanted) => {
+            volume::growth::grow(io, folder, local, *wanted).map(Finding::Size)
+        }
+        Task::SetUp(slot, spec, given) => volume::set_up(io, slot, spec, *given).map(done),
+        Task::BindSubPath(slot, spec, part) => {
+            volume::sub_path::bind(io, slot, spec, part).map(done)
         }
         Task::TearDown(slot, identity) => volume::tear_down(io, slot, identity).map(done),
     }

@@ -7,9 +7,6 @@ use super::{records, removal};
 use crate::task::Owner;
 use crate::{Guard, Problem};
 
-/// The folders of a pod in which any file may be a volume's.
-const VOLUME_FOLDERS: [&str; 3] = [layout::VOLUMES, layout::VOLUME_DEVICES, layout::SUBPATHS];
-
 pub(super) fn prepare(io: &mut Io<'_>, pod: &PodUid, source: &SourceId) -> Flow<()> {
     let dir = layout::pod_dir(pod);
     io.make_dirs(&dir, PRIVATE_DIR)?;
@@ -37,7 +34,9 @@ pub(super) fn sweep(io: &mut Io<'_>, pod: &PodUid) -> Flow<()> {
     for entry in io.list(&dir)? {
         match entry.name.as_str() {
             layout::POD_RECORD => {}
-            name if VOLUME_FOLDERS.contains(&name) => removal::prune(io, &dir.join(&entry.name))?,
+            // In these, any file may be a volume's.
+            layout::VOLUMES | layout::VOLUME_DEVICES => removal::prune(io, &dir.join(&entry.name))?,
+            layout::SUBPATHS => removal::clear_mount_points(io, &dir.join(&entry.name))?,
             _ => removal::delete(io, &dir.join(&entry.name))?,
         }
     }

@@ -29,7 +29,16 @@ pub(crate) fn delete(io: &mut Io<'_>, path: &Path) -> Flow<()> {
 
 /// Removes a tree that should hold only empty directories. If it holds more, it is quarantined.
 pub(crate) fn prune(io: &mut Io<'_>, path: &Path) -> Flow<()> {
-    match remove_tree(io, path, Removal::DirectoriesOnly) {
+    remove_or_quarantine(io, path, Removal::DirectoriesOnly)
+}
+
+/// As [`prune`], for a tree in which files are mount points too.
+pub(crate) fn clear_mount_points(io: &mut Io<'_>, path: &Path) -> Flow<()> {
+    remove_or_quarantine(io, path, Removal::MountPoints)
+}
+
+fn remove_or_quarantine(io: &mut Io<'_>, path: &Path, removal: Removal) -> Flow<()> {
+    match remove_tree(io, path, removal) {
         Err(stop) if stop.is(ErrorKind::NotEmpty) => io.run(Effect::Quarantine(path.clone())),
         result => result,
     }

@@ -26,6 +26,8 @@ pub(super) fn list_stages(io: &mut Io<'_>) -> Flow<Vec<StageFolder>> {
     }
     let local = directories(io.list(&layout::local_stages())?);
     folders.extend(local.map(|name| StageFolder::Local(name.into())));
+    let block = directories(io.list(&layout::block_maps())?);
+    folders.extend(block.map(|name| StageFolder::LocalBlock(name.into())));
     let drivers = directories(io.list(&layout::csi_stages())?);
     // The kubelet keeps block volumes beside the drivers' folders.
     for driver in drivers.filter(|name| name.as_str() != layout::VOLUME_DEVICES) {
@@ -41,12 +43,7 @@ pub(super) fn scan_pod(io: &mut Io<'_>, pod: &PodUid) -> Flow<Finding> {
     let dir = layout::pod_dir(pod);
     let owner = owner(io, &dir)?;
     let mut slots = Vec::new();
-    let plugins = match io.list(&dir.join(layout::VOLUMES)) {
-        // A file or a link holds no volumes, and the sweep will quarantine it.
-        Err(stop) if stop.is(ErrorKind::NotADirectory) => &[],
-        listing => listing?,
-    };
-    for plugin in directories(plugins).map(Plugin::of_folder) {
+    for plugin in directories(shelf(io, &dir.join(layout::VOLUMES))?).map(Plugin::of_folder) {
         for inner in directories(io.list(&layout::plugin_dir(pod, &plugin))?) {
             let slot = Slot { pod: pod.clone(), plugin: plugin.clone(), inner: inner.into() };
             let identity =
@@ -54,14 +51,33 @@ pub(super) fn scan_pod(io: &mut Io<'_>, pod: &PodUid) -> Flow<Finding> {
             slots.push((slot, identity));
         }
     }
+    for link in shelf(io, &layout::plugin_dir(pod, &Plugin::LocalBlock))? {
+        if link.kind == FileKind::Symlink {
+            let slot = Slot {
+                pod: pod.clone(),
+                plugin: Plugin::LocalBlock,
+                inner: link.name.clone().into(),
+            };
+            slots.push((slot, Identity::Plain));
+        }
+    }
     Ok(Finding::Pod(owner, slots))
+}
+
+/// Lists a folder of volumes. A file or a link in its place holds none, and the sweep will
+/// quarantine it.
+fn shelf<'a>(io: &mut Io<'a>, dir: &Path) -> Flow<&'a [Entry]> {
+    match io.list(dir) {
+        Err(stop) if stop.is(ErrorKind::NotADirectory) => Ok(&[]),
+        listing => listing,
+    }
 }
 
 pub(super) fn scan_stage(io: &mut Io<'_>, folder: &StageFolder) -> Flow<Identity> {
     let dir = layout::stage_dir(folder);
     match records::read(io, &dir.join(layout::CSI_RECORD), RecordKind::Stage)? {
-        Some(Record::Stage(volume)) if volume.stage_folder() == *folder => {
-            Ok(Identity::Csi(volume.clone(), Lifecycle::Persistent))
+        Some(Record::Stage(volume, label)) if volume.stage_folder() == *folder => {
+            Ok(Identity::Csi(volume.clone(), Lifecycle::Persistent, label.clone()))
         }
         _ => unrecorded(io, &dir, layout::CSI_STAGE_MOUNT),
     }
@@ -81,7 +97,9 @@ fn owner(io: &mut Io<'_>, dir: &Path) -> Flow<Owner> {
 fn published(io: &mut Io<'_>, slot: &Slot) -> Flow<Identity> {
     let dir = layout::slot_dir(slot);
     match records::read(io, &dir.join(layout::CSI_RECORD), RecordKind::Publish)? {
-        Some(Record::Publish(record)) => Ok(Identity::Csi(record.volume.clone(), record.lifecycle)),
+        Some(Record::Publish(record)) => {
+            Ok(Identity::Csi(record.volume.clone(), record.lifecycle, record.label.clone()))
+        }
         _ => unrecorded(io, &dir, layout::CSI_MOUNT),
     }
 }

@@ -8,11 +8,13 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::sync::Arc;
 
-use mountright_model::{Lifecycle, Plugin, PodUid, Slot, StageFolder, UniqueName, VolumeSpec};
+use mountright_model::{
+    Label, Lifecycle, Plugin, PodUid, Slot, StageFolder, SubPath, UniqueName, VolumeSpec,
+};
 use serde::Serialize;
 
-use crate::Subject;
 use crate::task::{Identity, Owner, Staging};
+use crate::{Problem, Subject};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
 pub(super) struct ActualState {
@@ -47,6 +49,17 @@ pub(super) struct Pair {
     pub(super) stage: Option<StageFolder>,
     /// Its content may have changed since the last set-up began.
     pub(super) stale: bool,
+    /// The parts of it that containers have asked for in this run.
+    pub(super) sub_paths: BTreeMap<SubPath, Binding>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(super) enum Binding {
+    Wanted,
+    UnderWay,
+    Bound,
+    /// It is not tried again until it is asked for again.
+    Failed(Problem),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -66,7 +79,24 @@ pub(super) struct Device {
     pub(super) state: DeviceState,
     pub(super) identity: Identity,
     pub(super) attachment: Attachment,
+    pub(super) label: MountLabel,
+    pub(super) size: Size,
     pub(super) slots: BTreeSet<Slot>,
+}
+
+/// The SELinux label that a volume may be staged with.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+pub(super) enum MountLabel {
+    Unknown,
+    Recorded(Option<Label>),
+}
+
+/// In bytes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+pub(super) struct Size {
+    pub(super) measured: Option<u64>,
+    /// The capacity that needs no more growing for.
+    pub(super) serves: Option<u64>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
@@ -93,10 +123,17 @@ impl Pair {
     pub(super) fn uncertain(identity: Identity, slot: &Slot) -> Self {
         let stage = match (&slot.plugin, &identity) {
             (Plugin::Local, _) => Some(StageFolder::Local(slot.inner.clone())),
-            (_, Identity::Csi(volume, Lifecycle::Persistent)) => Some(volume.stage_folder()),
+            (Plugin::LocalBlock, _) => Some(StageFolder::LocalBlock(slot.inner.clone())),
+            (_, Identity::Csi(volume, Lifecycle::Persistent, _)) => Some(volume.stage_folder()),
             _ => None,
         };
-        Self { state: PairState::Uncertain, identity, stage, stale: false }
+        Self {
+            state: PairState::Uncertain,
+            identity,
+            stage,
+            stale: false,
+            sub_paths: BTreeMap::new(),
+        }
     }
 }
 
@@ -104,9 +141,17 @@ impl Device {
     /// Its name in the node's status, if that is known.
     pub(super) fn name(&self) -> Option<UniqueName> {
         match &self.identity {
-            Identity::Csi(volume, _) => Some(volume.unique_name()),
+            Identity::Csi(volume, ..) => Some(volume.unique_name()),
             Identity::Plain | Identity::Husk | Identity::Lost => None,
         }
+    }
+
+    /// Takes what a record says, label and all.
+    pub(super) fn read_record(&mut self, identity: Identity) {
+        if let Identity::Csi(_, _, label) = &identity {
+            self.label = MountLabel::Recorded(label.clone());
+        }
+        self.identify(identity);
     }
 
     /// Takes `identity`, unless it says less than what is known.
@@ -185,7 +230,10 @@ impl ActualState {
         }
         if let Some(folder) = &pair.stage {
             let device = self.device_found(folder);
-            device.identify(pair.identity.clone());
+            // The staging folder's own record knows better than a pod's.
+            if device.label == MountLabel::Unknown {
+                device.read_record(pair.identity.clone());
+            }
             device.slots.insert(slot.clone());
         }
         self.folder_mut(&slot.pod).pairs.insert(slot.clone(), Arc::new(pair));
@@ -219,6 +267,8 @@ impl ActualState {
             state: DeviceState::Unmounted,
             identity: Identity::Plain,
             attachment: Attachment::NotNeeded,
+            label: MountLabel::Unknown,
+            size: Size::default(),
             slots: BTreeSet::new(),
         };
         Arc::make_mut(self.devices.entry(folder.clone()).or_insert_with(|| Arc::new(new())))

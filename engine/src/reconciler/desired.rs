@@ -1,15 +1,18 @@
 //! Desired state: what the listed pods ask for.
 
 use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::string::ToString;
 use alloc::sync::Arc;
+use alloc::vec::Vec;
 
 use mountright_model::{
-    Access, Attach, ObjectRef, Pod, PodPhase, PodUid, PodVolume, Slot, SourceId, StageFolder,
-    UniqueName, VolumeKind, VolumeSpec,
+    Access, Attach, Label, ObjectRef, Payload, Pod, PodPhase, PodUid, PodVolume, Slot, SourceId,
+    StageFolder, UniqueName, Unresolved, VolumeKind, VolumeSpec,
 };
 use serde::Serialize;
 
-use crate::Subject;
+use crate::selinux::{Labelling, Matter, Severity};
+use crate::{Notice, Selinux, Subject};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub(super) struct DesiredState {
@@ -23,6 +26,8 @@ pub(super) struct DesiredPod {
     pub(super) source: SourceId,
     pub(super) pod: Arc<Pod>,
     pairs: BTreeMap<Slot, DesiredPair>,
+    /// The volumes that its own SELinux options keep from it.
+    pub(super) refused: BTreeMap<Slot, Unresolved>,
 }
 
 /// One volume as one pod wants it, under however many names.
@@ -30,6 +35,8 @@ pub(super) struct DesiredPod {
 pub(super) struct DesiredPair {
     pub(super) spec: Arc<VolumeSpec>,
     pub(super) stage: Option<StageFolder>,
+    /// The label that the pod asks for, whether or not it is mounted with it.
+    asked_label: Option<Label>,
 }
 
 /// What holds for a shared volume in every pod. Its first pair fixes these facts.
@@ -39,22 +46,30 @@ pub(super) struct DesiredVolume {
     pub(super) attach: Attach,
     pub(super) gid: Option<u32>,
     pub(super) size: Option<u64>,
+    /// The label that its first pod asked for, for as long as any pod does.
+    asked_label: Option<Label>,
     pub(super) slots: BTreeSet<Slot>,
 }
 
 impl DesiredPod {
-    fn new(source: SourceId, pod: Arc<Pod>) -> Self {
-        let mut pairs = BTreeMap::<Slot, DesiredPair>::new();
+    fn new(source: SourceId, pod: Arc<Pod>, selinux: Selinux, notices: &mut Vec<Notice>) -> Self {
+        let mut widest = BTreeMap::<Slot, &Arc<VolumeSpec>>::new();
         for volume in pod.volumes.values().filter(|_| pod.phase == PodPhase::Active) {
             let PodVolume::Resolved(spec) = volume else { continue };
-            let pair = || DesiredPair { spec: spec.clone(), stage: spec.stage_folder() };
-            let known = pairs.entry(spec.slot(&pod.uid)).or_insert_with(pair);
             // Several names share one mount, which must serve the one that writes.
-            if spec.access > known.spec.access {
-                *known = pair();
+            let known = widest.entry(spec.slot(&pod.uid)).or_insert(spec);
+            if spec.access > known.access {
+                *known = spec;
             }
         }
-        Self { source, pod, pairs }
+        let (mut pairs, mut refused) = (BTreeMap::new(), BTreeMap::new());
+        for (slot, spec) in widest {
+            match DesiredPair::new(&pod.uid, spec, selinux, notices) {
+                Ok(pair) => _ = pairs.insert(slot, pair),
+                Err(why) => _ = refused.insert(slot, why),
+            }
+        }
+        Self { source, pod, pairs, refused }
     }
 
     pub(super) fn is_active(&self) -> bool {
@@ -63,15 +78,38 @@ impl DesiredPod {
 
     /// Whether the pod certainly has no volume beyond its pairs.
     pub(super) fn is_resolved(&self) -> bool {
-        self.pod.volumes.values().all(|volume| matches!(volume, PodVolume::Resolved(_)))
+        self.refused.is_empty()
+            && self.pod.volumes.values().all(|volume| matches!(volume, PodVolume::Resolved(_)))
     }
 }
 
 impl DesiredPair {
-    /// The object whose keys are its files.
-    pub(super) fn object(&self) -> Option<&ObjectRef> {
+    fn new(
+        pod: &PodUid,
+        spec: &Arc<VolumeSpec>,
+        selinux: Selinux,
+        notices: &mut Vec<Notice>,
+    ) -> Result<Self, Unresolved> {
+        let (mut asked_label, mut label) = (None, None);
+        if let Some(Labelling { label: asked, severity, problems }) = selinux.labelling(spec) {
+            notices.extend(problems.iter().map(|it| Notice::new(pod, spec, it.clone(), severity)));
+            if let (Some(problem), Severity::Error) = (problems.first(), severity) {
+                return Err(Unresolved::Invalid(problem.to_string().into()));
+            }
+            label = asked.clone().filter(|_| severity == Severity::Error);
+            asked_label = asked;
+        }
+        let mut spec = spec.clone();
+        if spec.label != label {
+            Arc::make_mut(&mut spec).label = label;
+        }
+        Ok(Self { stage: spec.stage_folder(), spec, asked_label })
+    }
+
+    /// What its files are made of, if we write them.
+    pub(super) fn payload(&self) -> Option<&Payload> {
         if let VolumeKind::Content(content) = &self.spec.kind {
-            Some(&content.payload.object)
+            Some(&content.payload)
         } else {
             None
         }
@@ -79,13 +117,14 @@ impl DesiredPair {
 }
 
 impl DesiredVolume {
-    fn new(slot: &Slot, spec: &VolumeSpec) -> Self {
+    fn new(slot: &Slot, DesiredPair { spec, asked_label, .. }: &DesiredPair) -> Self {
         let persistent = spec.persistent.as_ref();
         Self {
             name: spec.unique_name(&slot.pod),
             attach: spec.attach(),
             gid: persistent.and_then(|volume| volume.gid),
             size: persistent.and_then(|volume| volume.capacity),
+            asked_label: asked_label.clone(),
             slots: BTreeSet::new(),
         }
     }
@@ -104,18 +143,41 @@ impl DesiredVolume {
 
 impl DesiredState {
     /// Adds a pod, or replaces it and all its pairs.
-    pub(super) fn list(&mut self, source: SourceId, pod: Arc<Pod>) {
-        let new = Arc::new(DesiredPod::new(source, pod));
+    pub(super) fn list(
+        &mut self,
+        source: SourceId,
+        pod: Arc<Pod>,
+        selinux: Selinux,
+    ) -> Vec<Notice> {
+        let mut notices = Vec::new();
+        let new = Arc::new(DesiredPod::new(source, pod, selinux, &mut notices));
         for (slot, pair) in &new.pairs {
-            let Some(folder) = pair.stage.clone() else { continue };
-            let first = || Arc::new(DesiredVolume::new(slot, &pair.spec));
-            let volume = Arc::make_mut(self.volumes.entry(folder).or_insert_with(first));
-            if !volume.slots.insert(slot.clone()) {
-                volume.update(&pair.spec);
-            }
+            let matter = self.join(slot, pair).filter(|_| self.pair(slot).is_none());
+            let found = matter.zip(selinux.labelling(&pair.spec));
+            notices.extend(
+                found.map(|(it, rules)| Notice::new(&slot.pod, &pair.spec, it, rules.severity)),
+            );
         }
         if let Some(old) = self.pods.insert(new.pod.uid.clone(), new) {
             self.release_volumes(&old);
+        }
+        notices
+    }
+
+    /// Puts a pair on its volume, and says what there is to say of their labels.
+    fn join(&mut self, slot: &Slot, pair: &DesiredPair) -> Option<Matter> {
+        let admitted = pair.asked_label.as_ref().map(|_| Matter::Admitted);
+        let Some(folder) = pair.stage.clone() else { return admitted };
+        let first = || Arc::new(DesiredVolume::new(slot, pair));
+        let volume = Arc::make_mut(self.volumes.entry(folder).or_insert_with(first));
+        let is_first = volume.slots.is_empty();
+        if !volume.slots.insert(slot.clone()) {
+            volume.update(&pair.spec);
+        }
+        if is_first {
+            admitted
+        } else {
+            (volume.asked_label != pair.asked_label).then_some(Matter::VolumeMismatch)
         }
     }
 
@@ -132,15 +194,34 @@ impl DesiredState {
     fn release_volumes(&mut self, old: &DesiredPod) {
         for (slot, pair) in &old.pairs {
             let Some(folder) = &pair.stage else { continue };
-            if self.pair(slot).is_some_and(|now| now.stage == pair.stage) {
-                continue;
+            let Some(mut volume) = self.volumes.remove(folder) else { continue };
+            if self.pair(slot).is_none_or(|now| now.stage != pair.stage) {
+                Arc::make_mut(&mut volume).slots.remove(slot);
             }
-            let Some(volume) = self.volumes.get_mut(folder).map(Arc::make_mut) else { continue };
-            volume.slots.remove(slot);
-            if volume.slots.is_empty() {
-                self.volumes.remove(folder);
+            let labels =
+                || volume.slots.iter().filter_map(|slot| self.pair(slot)).map(|it| &it.asked_label);
+            if !labels().any(|label| *label == volume.asked_label) {
+                let heir = labels().next().cloned().flatten();
+                Arc::make_mut(&mut volume).asked_label = heir;
+            }
+            if !volume.slots.is_empty() {
+                self.volumes.insert(folder.clone(), volume);
             }
         }
+    }
+
+    /// The pairs of a shared volume.
+    pub(super) fn sharers<'a>(
+        &'a self,
+        volume: &'a DesiredVolume,
+    ) -> impl Iterator<Item = (&'a Slot, &'a DesiredPair)> {
+        volume.slots.iter().filter_map(|slot| Some((slot, self.pair(slot)?)))
+    }
+
+    /// The label that the volume's first pod mounts it with.
+    pub(super) fn first_label<'a>(&'a self, volume: &'a DesiredVolume) -> Option<&'a Label> {
+        let first = self.sharers(volume).find(|(_, pair)| pair.asked_label == volume.asked_label);
+        first.and_then(|(_, pair)| pair.spec.label.as_ref())
     }
 
     pub(super) fn pod(&self, pod: &PodUid) -> Option<&DesiredPod> {
@@ -149,6 +230,12 @@ impl DesiredState {
 
     pub(super) fn active_pod(&self, pod: &PodUid) -> Option<&DesiredPod> {
         self.pod(pod).filter(|pod| pod.is_active())
+    }
+
+    pub(super) fn has_failed_lookup(&self) -> bool {
+        let mut volumes =
+            self.pods.values().filter(|it| it.is_active()).flat_map(|it| it.pod.volumes.values());
+        volumes.any(|volume| matches!(volume, PodVolume::Unresolved(Unresolved::Lookup(_))))
     }
 
     pub(super) fn pods(&self) -> impl Iterator<Item = &PodUid> {
@@ -168,12 +255,14 @@ impl DesiredState {
     }
 
     pub(super) fn content_slots(&self) -> impl Iterator<Item = &Slot> {
-        self.all_pairs().filter(|(_, pair)| pair.object().is_some()).map(|(slot, _)| slot)
+        self.all_pairs().filter(|(_, pair)| pair.payload().is_some()).map(|(slot, _)| slot)
     }
 
     pub(super) fn readers_of(&self, object: &ObjectRef) -> impl Iterator<Item = &Slot> {
         self.all_pairs()
-            .filter(move |(_, pair)| pair.object() == Some(object))
+            .filter(move |(_, pair)| {
+                pair.payload().is_some_and(|it| it.objects().any(|read| read == object))
+            })
             .map(|(slot, _)| slot)
     }
 

@@ -72,7 +72,7 @@ impl Reconciler {
             let folder = volume.stage_folder();
             if unnamed.remove(&folder) && self.is_undecided(&folder) {
                 let device = self.actual.device_mut(&folder);
-                device.identify(Identity::Csi(volume, Lifecycle::Persistent));
+                device.identify(Identity::Csi(volume, Lifecycle::Persistent, None));
                 // The write was conditional, so the volume was still attached when it landed.
                 let path = status.attached.get(name).cloned();
                 device.attachment = path.map_or(Attachment::Unconfirmed, Attachment::Confirmed);

@@ -5,6 +5,7 @@ mod desired;
 mod in_use;
 mod outcome;
 mod plan;
+mod plan_stage;
 mod schedule;
 mod status;
 #[cfg(test)]
@@ -18,13 +19,13 @@ use core::mem;
 use mountright_model::{Event, Pod, PodUid, Slot, SourceId, StageFolder, UniqueName};
 use serde::Serialize;
 
-use self::actual::ActualState;
+use self::actual::{ActualState, Binding, Pair};
 use self::desired::DesiredState;
 use self::in_use::InUse;
 use self::plan::Plan;
 use self::schedule::Schedule;
-pub use self::status::{Belief, Hindrance, PodStatus, VolumeStatus, Wait};
-use crate::{Config, Operation, Pace, Report, Subject};
+pub use self::status::{Belief, Hindrance, PodStatus, SubPathStatus, VolumeStatus, Wait};
+use crate::{Config, Notice, Operation, Pace, Report, Subject};
 
 /// Decides which operations to start.
 ///
@@ -66,6 +67,8 @@ pub enum Command {
     SetTimer(Subject, Pace),
     /// Cancel this subject's timer, if it has one, and forget its past failures.
     ClearTimer(Subject),
+    /// Log this, and count it in [`SelinuxMetrics`](crate::SelinuxMetrics).
+    Notice(Notice),
 }
 
 /// The work of handling one input.
@@ -135,6 +138,16 @@ impl Reconciler {
                 let readers: Vec<Slot> = self.desired.readers_of(&object).cloned().collect();
                 readers.into_iter().for_each(|slot| self.refresh(slot, turn));
             }
+            Event::SubPathWanted(slot, wanted) => {
+                if let Some(Pair { sub_paths, .. }) = self.actual.pair_mut(&slot) {
+                    // One mount point serves each entry of a container, whatever its path is now.
+                    sub_paths.retain(|it, _| {
+                        (&it.container, it.index) != (&wanted.container, wanted.index)
+                    });
+                    sub_paths.insert(wanted, Binding::Wanted);
+                    turn.touched.insert(Subject::Slot(slot));
+                }
+            }
             Event::VolumesAttached(names) => {
                 let changed = names.symmetric_difference(&self.attached_hint);
                 for folder in changed.filter_map(in_use::stage_folder) {
@@ -153,7 +166,8 @@ impl Reconciler {
         }
         // Once for the volumes that it had, and once for those that it has.
         self.touch_pod(&uid, turn);
-        self.desired.list(source, pod);
+        let notices = self.desired.list(source, pod, self.config.selinux);
+        turn.commands.extend(notices.into_iter().map(Command::Notice));
         self.touch_pod(&uid, turn);
 
         // A changed spec may well be the cure for a failure, so it need not wait out the backoff.
@@ -163,7 +177,7 @@ impl Reconciler {
             if let Some(folder) = pair.stage.clone() {
                 self.schedule.forgive(&Subject::Stage(folder), &mut turn.commands);
             }
-            if pair.object().is_some() {
+            if pair.payload().is_some() {
                 self.actual.mark_stale(&slot);
             }
             self.schedule.forgive(&Subject::Slot(slot), &mut turn.commands);

@@ -2,9 +2,10 @@
 
 use alloc::vec::Vec;
 
-use mountright_model::{Lifecycle, PodUid, Slot, StageFolder};
+use mountright_model::{Lifecycle, PodUid, Slot, StageFolder, SubPath};
 
-use super::actual::{Attachment, DeviceState, FolderPhase, Pair, PairState};
+use super::actual::{Attachment, Binding, DeviceState, FolderPhase, Pair, PairState, Size};
+use super::plan::is_mounted_as;
 use super::{Reconciler, Turn, in_use};
 use crate::operation::{Failure, Residue};
 use crate::task::{Finding, Identity, Owner, Task};
@@ -27,15 +28,16 @@ impl Reconciler {
                 let device = self.actual.device_mut(folder);
                 device.attachment = Attachment::Unconfirmed;
                 if let Some(volume) = name.csi_volume() {
-                    device.identify(Identity::Csi(volume, Lifecycle::Persistent));
+                    device.identify(Identity::Csi(volume, Lifecycle::Persistent, None));
                 }
             }
             Task::Stage(folder, spec, _) => {
                 let device = self.actual.device_mut(folder);
                 device.state = DeviceState::Uncertain;
-                device.identify(Identity::of(spec));
+                device.size = Size::default();
+                device.read_record(Identity::of(spec));
             }
-            Task::Unstage(folder, _) => {
+            Task::Unstage(folder, ..) => {
                 let device = self.actual.device_mut(folder);
                 // A mismatch stands until the unstaging succeeds.
                 if !matches!(device.state, DeviceState::Mismatched(_)) {
@@ -44,15 +46,19 @@ impl Reconciler {
             }
             Task::SetUp(slot, spec, ..) => match self.actual.pair_mut(slot) {
                 // A refresh leaves the volume usable, whatever becomes of it.
-                Some(pair) if pair.state == PairState::Mounted(spec.clone()) => pair.stale = false,
+                Some(pair) if is_mounted_as(pair, spec) => pair.stale = false,
                 _ => self.begin_set_up(slot, Identity::of(spec)),
             },
+            Task::BindSubPath(slot, _, part) => {
+                self.advance_binding(slot, part, &Binding::Wanted, Binding::UnderWay)
+            }
             Task::TearDown(slot, _) => self.set_pair(slot, PairState::Released),
             Task::ListPods
             | Task::ListStages
             | Task::ScanPod(_)
             | Task::ScanStage(_)
             | Task::AskRuntime(..)
+            | Task::Grow(..)
             | Task::Sweep(_) => {}
         }
     }
@@ -78,8 +84,17 @@ impl Reconciler {
                 self.succeed(&task, finding, turn);
             }
             Err(failure) => {
-                self.fail(&task, &failure);
-                self.schedule.defer(&task, failure.problem, &mut turn.commands);
+                if let Task::BindSubPath(slot, _, part) = &task {
+                    self.advance_binding(
+                        slot,
+                        part,
+                        &Binding::UnderWay,
+                        Binding::Failed(failure.problem),
+                    );
+                } else {
+                    self.fail(&task, &failure);
+                    self.schedule.defer(&task, failure.problem, &mut turn.commands);
+                }
             }
         }
         self.touch(&subject, turn);
@@ -142,7 +157,7 @@ impl Reconciler {
                 }
             }
             (Task::ScanStage(folder), Finding::Stage(identity)) => {
-                self.actual.device_mut(folder).identify(identity);
+                self.actual.device_mut(folder).read_record(identity);
             }
             (Task::Prepare(pod, source), _) => {
                 let folder = self.actual.folder_mut(pod);
@@ -165,7 +180,14 @@ impl Reconciler {
             (Task::Stage(folder, spec, _), Finding::Staged(staging)) => {
                 self.actual.device_mut(folder).state = DeviceState::Staged(spec.clone(), staging);
             }
-            (Task::Unstage(folder, _), _) => self.actual.drop_device(folder),
+            (Task::Grow(folder, _, wanted), Finding::Size(size)) => {
+                self.actual.device_mut(folder).size =
+                    Size { measured: Some(size), serves: Some(*wanted) };
+            }
+            (Task::BindSubPath(slot, _, part), _) => {
+                self.advance_binding(slot, part, &Binding::UnderWay, Binding::Bound)
+            }
+            (Task::Unstage(folder, ..), _) => self.actual.drop_device(folder),
             (Task::SetUp(slot, spec, ..), _) => {
                 self.end_set_up(slot, PairState::Mounted(spec.clone()))
             }
@@ -186,6 +208,10 @@ impl Reconciler {
             } else if clean && device.slots.is_empty() {
                 device.state = DeviceState::Unmounted;
             }
+        } else if let (Task::Grow(folder, ..), Problem::DeviceTooSmall { size }) =
+            (task, &failure.problem)
+        {
+            self.actual.device_mut(folder).size.measured = Some(*size);
         } else if let Task::SetUp(slot, spec, ..) = task {
             if mismatch {
                 self.end_set_up(slot, PairState::Mismatched(spec.clone()));
@@ -217,6 +243,14 @@ impl Reconciler {
     fn end_set_up(&mut self, slot: &Slot, state: PairState) {
         if self.actual.pair(slot).is_some_and(|pair| pair.state != PairState::Released) {
             self.set_pair(slot, state);
+        }
+    }
+
+    /// Leaves a binding that was asked for again meanwhile as it is.
+    fn advance_binding(&mut self, slot: &Slot, part: &SubPath, from: &Binding, to: Binding) {
+        let binding = self.actual.pair_mut(slot).and_then(|pair| pair.sub_paths.get_mut(part));
+        if let Some(binding) = binding.filter(|binding| *binding == from) {
+            *binding = to;
         }
     }
 

@@ -2,15 +2,12 @@
 //!
 //! There is no node-wide gate. Each subject waits only for the facts that bear on it.
 
-use alloc::sync::Arc;
+use mountright_model::{PodUid, Slot, SourceId, StageFolder, VolumeKind, VolumeSpec};
 
-use mountright_model::{Attach, PodUid, Slot, SourceId, StageFolder, VolumeKind, VolumeSpec};
-
-use super::actual::{Attachment, Device, DeviceState, FolderPhase, Pair, PairState, PodFolder};
-use super::desired::{DesiredPair, DesiredVolume};
+use super::actual::{Binding, FolderPhase, Pair, PairState, PodFolder};
 use super::schedule::{Lock, Scope};
 use super::{Reconciler, Wait};
-use crate::task::{Attempt, Identity, Owner, Staging, Task};
+use crate::task::{Attempt, Circumstances, Company, Identity, Owner, Staging, Task};
 use crate::{Guard, Subject};
 
 pub(super) enum Plan {
@@ -29,12 +26,8 @@ impl Plan {
     }
 }
 
-fn wait_for(wait: Wait, subject: Subject) -> Plan {
+pub(super) fn wait_for(wait: Wait, subject: Subject) -> Plan {
     Plan::Wait(wait, Some(subject))
-}
-
-fn wait_to_know(unknown: &Subject) -> Wait {
-    if matches!(unknown, Subject::Slot(_)) { Wait::LostIdentity } else { Wait::Scan }
 }
 
 impl Reconciler {
@@ -134,7 +127,7 @@ impl Reconciler {
         matches!(&pair.state, PairState::Mismatched(spec) if spec.kind == wanted.spec.kind)
             || (matches!(pair.identity, Identity::Csi(..))
                 && pair.identity != Identity::of(&wanted.spec))
-            || device.is_some_and(|device| is_mismatched(device, &wanted.spec))
+            || device.is_some_and(|device| self.is_mismatched(device, &wanted.spec))
     }
 
     fn plan_slot(&self, slot: &Slot) -> Plan {
@@ -153,119 +146,34 @@ impl Reconciler {
         if !self.is_prepared(&slot.pod) {
             return wait_for(Wait::PodFolder, pod());
         }
-        if pair.is_some_and(|pair| is_mounted_as(pair, wanted) && !pair.stale) {
-            return Plan::Rest;
-        }
-        let staging = match wanted.stage.as_ref().map(|folder| self.staging(slot, wanted, folder)) {
-            None => Staging::Direct,
-            Some(Ok(staging)) => staging,
-            Some(Err((wait, subject))) => return Plan::Wait(wait, subject),
-        };
-        let attempt = if pair.is_some() { Attempt::Again } else { Attempt::First };
-        Plan::Run(Task::SetUp(slot.clone(), wanted.spec.clone(), staging, attempt))
-    }
-
-    /// How a shared volume is staged for `slot`, or what the slot must wait for.
-    fn staging(
-        &self,
-        slot: &Slot,
-        wanted: &DesiredPair,
-        folder: &StageFolder,
-    ) -> Result<Staging, (Wait, Option<Subject>)> {
-        let staged = self
-            .actual
-            .device(folder)
-            .and_then(|device| staged_for(device, &wanted.spec).map(|staging| (device, staging)));
-        let Some((device, staging)) = staged else {
-            // Two pods may mean different things by one local volume, and only one can be served.
-            return Err(match self.staged_by(folder) {
-                Some(rival) => (Wait::HeldBy(rival.clone()), None),
-                None => (Wait::Staging, Some(Subject::Stage(folder.clone()))),
-            });
-        };
-        if wanted.spec.is_exclusive() && self.actual.pair(slot).is_none() {
-            if let Some(holder) = device.slots.iter().find(|held| held.pod != slot.pod) {
-                return Err((Wait::HeldBy(holder.pod.clone()), None));
-            }
-            if let Some(unknown) = self.actual.hidden_holder(folder) {
-                return Err((wait_to_know(unknown), Some(unknown.clone())));
+        if let Some(pair) = pair.filter(|pair| is_mounted_as(pair, &wanted.spec)) {
+            // A bind is of the newest content, but does not wait for a refresh that keeps failing.
+            let may_bind =
+                !pair.stale || self.schedule.problem(&Subject::Slot(slot.clone())).is_some();
+            let mut parts =
+                pair.sub_paths.iter().filter(|(_, binding)| **binding == Binding::Wanted);
+            if let Some((part, _)) = parts.next().filter(|_| may_bind) {
+                return Plan::Run(Task::BindSubPath(
+                    slot.clone(),
+                    wanted.spec.clone(),
+                    part.clone(),
+                ));
+            } else if !pair.stale {
+                return Plan::Rest;
             }
         }
-        Ok(staging)
-    }
-
-    fn plan_stage(&self, folder: &StageFolder) -> Plan {
-        if self.actual.is_unknown(&Subject::StageList) {
-            return wait_for(Wait::Scan, Subject::StageList);
-        }
-        let device = self.actual.device(folder);
-        let Some(volume) = self.desired.volume(folder) else {
-            return device.map_or(Plan::Rest, |device| self.plan_unstage(folder, device));
-        };
-        let Some((_, spec)) = self.leading_pair(volume) else {
-            return Plan::Wait(Wait::PodFolder, None);
-        };
-        match device {
-            Some(device) if is_mismatched(device, spec) => self.plan_unstage(folder, device),
-            Some(device) if staged_for(device, spec).is_some() => Plan::Rest,
-            _ => self.plan_attach_and_stage(folder, volume, spec, device),
-        }
-    }
-
-    /// The pod whose spec a volume is staged with, and will stay staged with.
-    fn staged_by(&self, folder: &StageFolder) -> Option<&PodUid> {
-        let device = self.actual.device(folder)?;
-        let DeviceState::Staged(..) = device.state else { return None };
-        let (slot, spec) = self.leading_pair(self.desired.volume(folder)?)?;
-        staged_for(device, spec).map(|_| &slot.pod)
-    }
-
-    /// The pair that a volume is staged for. The widest access that is asked for serves every pod.
-    fn leading_pair<'a>(
-        &'a self,
-        volume: &'a DesiredVolume,
-    ) -> Option<(&'a Slot, &'a Arc<VolumeSpec>)> {
-        let prepared = volume.slots.iter().filter(|slot| self.is_prepared(&slot.pod));
-        let specs = prepared.filter_map(|slot| Some((slot, &self.desired.pair(slot)?.spec)));
-        specs.max_by_key(|(_, spec)| spec.access)
-    }
-
-    fn plan_attach_and_stage(
-        &self,
-        folder: &StageFolder,
-        volume: &DesiredVolume,
-        spec: &Arc<VolumeSpec>,
-        device: Option<&Device>,
-    ) -> Plan {
-        let confirmed = device.is_some_and(|it| matches!(it.attachment, Attachment::Confirmed(_)));
-        if volume.attach == Attach::Needed && !confirmed {
-            return if self.config.cluster.is_none() {
-                Plan::Wait(Wait::NoCluster, None)
-            } else if !self.in_use.is_reported(&volume.name) {
-                wait_for(Wait::InUseReport, Subject::InUse)
-            } else if !self.attached_hint.contains(&volume.name) {
-                Plan::Wait(Wait::Attachment, None)
-            } else {
-                Plan::Run(Task::VerifyAttached(folder.clone(), volume.name.clone()))
+        let (staging, company) =
+            match wanted.stage.as_ref().map(|it| self.staging(slot, &wanted.spec, it)) {
+                None => (Staging::Direct, Company::Alone),
+                Some(Ok(found)) => found,
+                Some(Err((wait, subject))) => return Plan::Wait(wait, subject),
             };
-        }
-        let untouched = device.is_none_or(|device| device.state == DeviceState::Unmounted);
-        let attempt = if untouched { Attempt::First } else { Attempt::Again };
-        Plan::Run(Task::Stage(folder.clone(), spec.clone(), attempt))
-    }
-
-    fn plan_unstage(&self, folder: &StageFolder, device: &Device) -> Plan {
-        if let Some(slot) = device.slots.first() {
-            Plan::Wait(Wait::HeldBy(slot.pod.clone()), None)
-        } else if device.state == DeviceState::Unmounted {
-            Plan::Forget(folder.clone())
-        } else if let Some(unknown) = self.actual.hidden_holder(folder) {
-            wait_for(wait_to_know(unknown), unknown.clone())
-        } else if device.identity == Identity::Lost {
-            Plan::Wait(Wait::LostIdentity, None)
-        } else {
-            Plan::Run(Task::Unstage(folder.clone(), device.identity.clone()))
-        }
+        let attempt = if pair.is_some() { Attempt::Again } else { Attempt::First };
+        Plan::Run(Task::SetUp(
+            slot.clone(),
+            wanted.spec.clone(),
+            Circumstances { staging, attempt, company },
+        ))
     }
 
     /// A teardown holds a shared volume for its own pod. Anything else holds it for all pods.
@@ -284,20 +192,15 @@ impl Reconciler {
     }
 }
 
-pub(super) fn is_mounted_as(pair: &Pair, wanted: &DesiredPair) -> bool {
-    matches!(&pair.state, PairState::Mounted(spec) if *spec == wanted.spec)
-}
-
-fn is_mismatched(device: &Device, wanted: &VolumeSpec) -> bool {
-    matches!(&device.state, DeviceState::Mismatched(spec) if spec.kind == wanted.kind)
-}
-
-/// How the device is staged, if that serves `wanted`. A driver stages a volume once for all uses.
-fn staged_for(device: &Device, wanted: &VolumeSpec) -> Option<Staging> {
-    let DeviceState::Staged(spec, staging) = &device.state else { return None };
-    let serves = matches!(wanted.kind, VolumeKind::Csi(_))
-        || (spec.kind == wanted.kind
-            && spec.persistent == wanted.persistent
-            && spec.access >= wanted.access);
-    serves.then_some(*staging)
+/// Whether the pair is mounted as `wanted` asks. Its content and its size change in place.
+pub(super) fn is_mounted_as(pair: &Pair, wanted: &VolumeSpec) -> bool {
+    let fixed_part = |spec: &VolumeSpec| {
+        let mut spec = spec.clone();
+        if let VolumeKind::Content(content) = &mut spec.kind {
+            content.payload.projections.clear();
+        }
+        spec.persistent.iter_mut().for_each(|volume| volume.capacity = None);
+        spec
+    };
+    matches!(&pair.state, PairState::Mounted(spec) if **spec == *wanted || fixed_part(spec) == fixed_part(wanted))
 }

@@ -7,16 +7,16 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use mountright_model::{
-    ObjectName, OuterName, Path, PodUid, PodVolume, Slot, SourceId, Unresolved, VolumeKind,
+    ObjectName, OuterName, Path, Pod, PodUid, PodVolume, Slot, SourceId, SubPath, Unresolved,
     VolumeSpec, layout,
 };
 use serde::Serialize;
 
 use super::Reconciler;
-use super::actual::{Attachment, DeviceState, FolderPhase, PairState};
+use super::actual::{Attachment, Binding, DeviceState, FolderPhase, PairState};
 use super::plan::{Plan, is_mounted_as};
 use crate::task::Task;
-use crate::{Problem, Subject, TaskKind};
+use crate::{Problem, Subject, TaskKind, volume};
 
 /// How many distinct errors are told of one pod.
 const MOST_ERRORS: usize = 10;
@@ -43,10 +43,12 @@ pub struct VolumeStatus {
     pub path: Option<Path>,
     /// Why it is not ready. With none, it is.
     pub hindrance: Option<Hindrance>,
-    /// Why the content of a ready volume could not be brought up to date.
+    /// Why the content or the size of a ready volume could not be brought up to date.
     pub refresh_problem: Option<Problem>,
     /// The size that it should have, or its limit, in bytes.
     pub size: Option<u64>,
+    /// The size that its filesystem was measured to have, in bytes, if it can grow.
+    pub reported_size: Option<u64>,
     /// The device that the controller says it is attached as.
     pub device_path: Option<String>,
 }
@@ -81,6 +83,8 @@ pub enum Wait {
     Staging,
     /// This pod to let go of the volume.
     HeldBy(PodUid),
+    /// The pods that have the volume with another SELinux label to go.
+    Label,
     /// The volume's set-up.
     SetUp,
     /// This source to list all its pods.
@@ -93,6 +97,20 @@ pub enum Wait {
     Teardown,
     /// Anything that names the volume, whose record is lost.
     LostIdentity,
+}
+
+/// How a part of a volume stands that a container has asked for.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[non_exhaustive]
+pub enum SubPathStatus {
+    /// It has not been asked for since the volume was set up, or the volume is not ready.
+    NotAsked,
+    /// It is being checked or bound.
+    Pending,
+    /// It is bound at this path.
+    Bound(Path),
+    /// It could not be bound. Asking again tries again.
+    Failed(Problem),
 }
 
 /// What the engine holds true of a pod's folder or a mount.
@@ -120,6 +138,7 @@ impl fmt::Display for Wait {
             Self::Attachment => f.write_str("waiting to be attached"),
             Self::Staging => f.write_str("waiting to be staged"),
             Self::HeldBy(pod) => write!(f, "pod {pod} holds it"),
+            Self::Label => f.write_str("another pod uses it with a different SELinux label"),
             Self::SetUp => f.write_str("waiting to be set up"),
             Self::Source(source) => write!(f, "waiting for {source} to list all its pods"),
             Self::OtherSource(source) => write!(f, "only its own source, {source}, may retire it"),
@@ -145,7 +164,7 @@ impl Hindrance {
     /// Whether something has gone wrong, as opposed to taking its time.
     pub fn is_error(&self) -> bool {
         self.problem.as_ref().is_some_and(|problem| *problem != Problem::ContainersRunning)
-            || matches!(self.wait, Wait::Spec(_) | Wait::NoCluster | Wait::HeldBy(_))
+            || matches!(self.wait, Wait::Spec(_) | Wait::NoCluster | Wait::HeldBy(_) | Wait::Label)
     }
 }
 
@@ -173,6 +192,22 @@ impl Reconciler {
     /// The pods that are listed and active.
     pub fn pods(&self) -> impl Iterator<Item = &PodUid> {
         self.desired.pods().filter(|pod| self.desired.active_pod(pod).is_some())
+    }
+
+    /// An active pod, as its source lists it.
+    pub fn pod(&self, uid: &PodUid) -> Option<&Pod> {
+        self.desired.active_pod(uid).map(|wanted| &*wanted.pod)
+    }
+
+    /// What has become of an [`Event::SubPathWanted`](mountright_model::Event::SubPathWanted).
+    pub fn sub_path_status(&self, slot: &Slot, sub_path: &SubPath) -> SubPathStatus {
+        let pair = self.actual.pair(slot).filter(|_| self.is_usable(slot));
+        match pair.and_then(|pair| pair.sub_paths.get(sub_path)) {
+            None => SubPathStatus::NotAsked,
+            Some(Binding::Wanted | Binding::UnderWay) => SubPathStatus::Pending,
+            Some(Binding::Bound) => SubPathStatus::Bound(layout::subpath_mount(slot, sub_path)),
+            Some(Binding::Failed(problem)) => SubPathStatus::Failed(problem.clone()),
+        }
     }
 
     /// How an active pod's volumes stand. Its containers may start only while it has no hindrance.
@@ -207,29 +242,40 @@ impl Reconciler {
         Some(PodStatus { name: pod.name.clone(), hindrance, volumes, extra_groups })
     }
 
+    fn is_usable(&self, slot: &Slot) -> bool {
+        let pairs = self.actual.pair(slot).zip(self.desired.pair(slot));
+        pairs.is_some_and(|(pair, wanted)| is_mounted_as(pair, &wanted.spec))
+            && matches!(
+                self.plan(&Subject::Slot(slot.clone())),
+                Plan::Rest | Plan::Run(Task::SetUp(..) | Task::BindSubPath(..))
+            )
+    }
+
     fn volume_status(&self, slot: &Slot, spec: &VolumeSpec) -> VolumeStatus {
-        let subject = Subject::Slot(slot.clone());
-        let wanted = self.desired.pair(slot);
-        let mounted = self
-            .actual
-            .pair(slot)
-            .zip(wanted)
-            .is_some_and(|(pair, wanted)| is_mounted_as(pair, wanted));
-        let usable =
-            mounted && matches!(self.plan(&subject), Plan::Rest | Plan::Run(Task::SetUp(..)));
-        let folder = wanted.and_then(|pair| pair.stage.as_ref());
-        let attachment =
-            folder.and_then(|folder| self.actual.device(folder)).map(|it| &it.attachment);
+        let (subject, usable) = (Subject::Slot(slot.clone()), self.is_usable(slot));
+        let refusal = self.desired.pod(&slot.pod).and_then(|pod| pod.refused.get(slot));
+        let folder = self.desired.pair(slot).and_then(|pair| pair.stage.as_ref());
+        let device = folder.and_then(|folder| self.actual.device(folder));
+        // A capacity is often a round figure that the device never reaches, which is no error.
+        let growth_problem = folder
+            .and_then(|folder| self.schedule.problem(&Subject::Stage(folder.clone())))
+            .filter(|problem| !matches!(problem, Problem::DeviceTooSmall { .. }));
         VolumeStatus {
-            path: Some(if let VolumeKind::HostPath(host) = &spec.kind {
-                host.path.clone()
-            } else {
-                layout::slot_mount(slot)
-            }),
-            hindrance: if usable { None } else { self.hindrance(&subject) },
-            refresh_problem: self.schedule.problem(&subject).filter(|_| usable).cloned(),
+            path: Some(volume::container_path(slot, spec)),
+            hindrance: match refusal {
+                Some(why) => Some(Wait::Spec(why.clone()).into()),
+                None if usable => None,
+                None => self.hindrance(&subject),
+            },
+            refresh_problem: self
+                .schedule
+                .problem(&subject)
+                .or(growth_problem)
+                .filter(|_| usable)
+                .cloned(),
             size: folder.and_then(|folder| self.desired.volume(folder)?.size).or(spec.size_limit),
-            device_path: match attachment {
+            reported_size: device.and_then(|device| device.size.measured),
+            device_path: match device.map(|device| &device.attachment) {
                 Some(Attachment::Confirmed(path)) if !path.is_empty() => Some(path.clone()),
                 _ => None,
             },
@@ -300,8 +346,8 @@ fn wait_for_task(kind: TaskKind) -> Wait {
         TaskKind::AskRuntime => Wait::Containers,
         TaskKind::ReportInUse => Wait::InUseReport,
         TaskKind::VerifyAttached => Wait::Attachment,
-        TaskKind::Stage => Wait::Staging,
-        TaskKind::SetUp => Wait::SetUp,
+        TaskKind::Stage | TaskKind::Grow => Wait::Staging,
+        TaskKind::SetUp | TaskKind::BindSubPath => Wait::SetUp,
         TaskKind::Sweep | TaskKind::Unstage | TaskKind::TearDown => Wait::Teardown,
     }
 }

@@ -1,4 +1,4 @@
-//! configMap and secret: an object's keys as files, replaced all at once.
+//! configMap, secret, downwardAPI and projected: files that are replaced all at once.
 //!
 //! Each version is a directory of its own. `..data` links to the current one, and each top-level
 //! name links to `..data/<name>`, so one rename switches them all. A failure leaves the current
@@ -7,17 +7,22 @@
 use alloc::collections::BTreeSet;
 
 use mountright_model::{
-    Content, Effect, Entry, FileKind, FileName, Mode, Outcome, Path, Payload, RelativePath, Slot,
-    layout,
+    Access, Content, Effect, Entry, FileKind, FileName, FsGroup, GroupPolicy, Mode, Outcome, Path,
+    Payload, RelativePath, Slot, layout,
 };
 
-use super::empty_dir;
+use super::{empty_dir, group};
 use crate::Guard;
 use crate::operation::io::{Flow, Io, answer};
 use crate::operation::removal;
 
-pub(super) fn set_up(io: &mut Io<'_>, slot: &Slot, content: &Content) -> Flow<()> {
-    empty_dir::set_up(io, slot, content.medium)?;
+pub(super) fn set_up(
+    io: &mut Io<'_>,
+    slot: &Slot,
+    content: &Content,
+    fs_group: Option<FsGroup>,
+) -> Flow<()> {
+    empty_dir::set_up(io, slot, content.medium, None)?;
     let dir = layout::slot_dir(slot);
     let entries = io.list(&dir)?;
     let current = current_version(io, &dir, entries)?;
@@ -34,6 +39,8 @@ pub(super) fn set_up(io: &mut Io<'_>, slot: &Slot, content: &Content) -> Flow<()
     for name in names.difference(&present) {
         io.run(Effect::Symlink(dir.join(*name), RelativePath::within(layout::DATA_LINK, name)))?;
     }
+    let policy = if kept.is_some() { GroupPolicy::OnRootMismatch } else { GroupPolicy::Always };
+    group::apply(io, &dir, group::with_policy(fs_group, policy), Access::ReadOnly)?;
     if kept.is_none() {
         let next = dir.join(layout::NEXT_DATA_LINK);
         io.run(Effect::Symlink(next.clone(), version.clone().into()))?;

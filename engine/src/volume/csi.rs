@@ -3,10 +3,11 @@
 use alloc::sync::Arc;
 
 use mountright_model::{
-    Csi, CsiCall, Effect, ErrorKind, Lifecycle, Path, PublishRecord, Record, Slot, StageFolder,
-    VolumeSpec, layout,
+    Access, Csi, CsiCall, Effect, ErrorKind, Lifecycle, Path, PublishRecord, Record, Slot,
+    StageFolder, VolumeSpec, layout,
 };
 
+use super::group;
 use crate::Guard;
 use crate::operation::io::{Flow, Io, PRIVATE_DIR, Stop};
 use crate::operation::removal::{self, Nested};
@@ -52,7 +53,7 @@ impl Site {
 
     /// Has the driver undo its work if we know which volume this is, and clears what is left.
     fn clear(&self, io: &mut Io<'_>, identity: &Identity, undo: fn(CsiCall) -> Effect) -> Flow<()> {
-        if let Identity::Csi(volume, _) = identity {
+        if let Identity::Csi(volume, ..) = identity {
             io.run(undo(CsiCall { volume: volume.clone(), target: self.target.clone() }))?;
         }
         removal::release_mount_point(io, &self.target, Nested::Leave)?;
@@ -68,7 +69,7 @@ pub(super) fn stage(
     attempt: Attempt,
 ) -> Flow<Staging> {
     let site = Site::of_stage(folder);
-    site.record(io, Record::Stage(csi.volume.clone()))?;
+    site.record(io, Record::Stage(csi.volume.clone(), spec.label.clone()))?;
     io.make_dirs(&site.target, PRIVATE_DIR)?;
     let call = CsiCall { volume: csi.volume.clone(), target: site.target.clone() };
     site.mount(io, Effect::CsiStage(call, spec.clone()), attempt)?;
@@ -88,10 +89,13 @@ pub(super) fn set_up(
 ) -> Flow<()> {
     let site = Site::of_slot(slot);
     let (volume, node) = (csi.volume.clone(), io.config.node.clone());
-    let record = PublishRecord::new(volume.clone(), slot.inner.clone(), node, Lifecycle::of(spec));
+    let mut record =
+        PublishRecord::new(volume.clone(), slot.inner.clone(), node, Lifecycle::of(spec));
+    record.label = spec.label.clone();
     site.record(io, Record::Publish(record))?;
     let call = CsiCall { volume, target: site.target.clone() };
-    site.mount(io, Effect::CsiPublish(call, spec.clone()), attempt)
+    site.mount(io, Effect::CsiPublish(call, spec.clone()), attempt)?;
+    group::apply(io, &site.target, spec.fs_group, Access::ReadWrite)
 }
 
 pub(super) fn tear_down(io: &mut Io<'_>, slot: &Slot, identity: &Identity) -> Flow<()> {

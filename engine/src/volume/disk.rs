@@ -75,8 +75,11 @@ fn may_overwrite(
     if provenance == Provenance::VouchedBlank || !io.guard(Guard::ProveBlank) {
         return Ok(true);
     }
-    let intent = records::read(io, &intent_path(volume), RecordKind::FormatIntent)?;
-    Ok(intent == Some(&Record::FormatIntent(disk.id.clone())))
+    Ok(intent(io, volume)? == Some(&Record::FormatIntent(disk.id.clone())))
+}
+
+pub(super) fn intent<'a>(io: &mut Io<'a>, volume: &InnerName) -> Flow<Option<&'a Record>> {
+    records::read(io, &intent_path(volume), RecordKind::FormatIntent)
 }
 
 fn format(

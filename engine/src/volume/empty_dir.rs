@@ -1,18 +1,23 @@
 //! emptyDir: a directory or a tmpfs that lives as long as its pod. Content volumes sit on one too.
 
 use mountright_model::{
-    Effect, ErrorKind, Medium, Mode, MountMatch, MountOptions, MountSpec, Plugin, Slot, Store,
-    layout,
+    Access, Effect, ErrorKind, FsGroup, GroupPolicy, Medium, Mode, MountMatch, MountOptions,
+    MountSpec, Plugin, Slot, Store, layout,
 };
 
-use super::{Presence, adopt};
+use super::{Presence, adopt, group};
 use crate::Problem;
 use crate::operation::io::{Flow, Io, PRIVATE_DIR};
 use crate::operation::pod_folder;
 use crate::operation::removal::{self, Nested};
 use crate::task::Owner;
 
-pub(super) fn set_up(io: &mut Io<'_>, slot: &Slot, medium: Medium) -> Flow<()> {
+pub(super) fn set_up(
+    io: &mut Io<'_>,
+    slot: &Slot,
+    medium: Medium,
+    fs_group: Option<FsGroup>,
+) -> Flow<()> {
     let (target, marker) = (layout::slot_dir(slot), layout::marker_dir(slot));
     io.make_dirs(&layout::plugin_dir(&slot.pod, &slot.plugin), Mode(0o755))?;
     io.make_dirs(&target, Mode(0o777))?;
@@ -30,6 +35,9 @@ pub(super) fn set_up(io: &mut Io<'_>, slot: &Slot, medium: Medium) -> Flow<()> {
         // The pod's spec once asked for memory.
         return Err(Problem::OtherStore(tmpfs.target).into());
     }
+    // Never a second time, which would undo what the pod has done to its own files.
+    let fs_group = group::with_policy(fs_group, GroupPolicy::OnRootMismatch);
+    group::apply(io, &layout::slot_dir(slot), fs_group, Access::ReadWrite)?;
     // We never take the marker for proof of a mount, but a kubelet that takes over looks for it.
     io.make_dirs(&marker, PRIVATE_DIR)?;
     io.run(Effect::MakeFile(marker.join("ready"), Mode(0o644)))

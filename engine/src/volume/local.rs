@@ -1,14 +1,14 @@
 //! local: a directory bound straight into each pod, or a device that is mounted once and bound.
 
 use mountright_model::{
-    Access, Effect, FileKind, InnerName, Local, MountSpec, Slot, StageFolder, Store, VolumeSpec,
-    layout,
+    Access, Effect, FileKind, GroupPolicy, InnerName, Local, MountSpec, Slot, StageFolder, Store,
+    VolumeSpec, layout,
 };
 
-use super::{Presence, adopt, disk, presence};
+use super::{Presence, adopt, disk, group, presence};
 use crate::operation::io::{Flow, Io, PRIVATE_DIR};
 use crate::operation::removal::{self, Nested};
-use crate::task::Staging;
+use crate::task::{Circumstances, Company, Demand, Staging};
 use crate::{Guard, Problem};
 
 pub(super) fn stage(
@@ -40,7 +40,10 @@ pub(super) fn stage(
     Ok(Staging::Mounted)
 }
 
-pub(super) fn unstage(io: &mut Io<'_>, volume: &InnerName) -> Flow<()> {
+pub(super) fn unstage(io: &mut Io<'_>, volume: &InnerName, demand: Demand) -> Flow<()> {
+    if demand == Demand::Unknown && disk::intent(io, volume)?.is_some() {
+        return Err(Problem::FormatUnfinished.into());
+    }
     // From here on, anyone may put anything on the disk.
     if io.guard(Guard::WithdrawFormatIntent) {
         disk::withdraw_intent(io, volume)?;
@@ -54,9 +57,9 @@ pub(super) fn set_up(
     slot: &Slot,
     spec: &VolumeSpec,
     local: &Local,
-    staging: Staging,
+    given: Circumstances,
 ) -> Flow<()> {
-    let source = match staging {
+    let source = match given.staging {
         Staging::Direct => local.path.clone(),
         Staging::Mounted => layout::stage_mount(&StageFolder::Local(slot.inner.clone())),
     };
@@ -66,7 +69,15 @@ pub(super) fn set_up(
         target: target.clone(),
         options: spec.mount_options(),
     };
-    if adopt(io, &bind)? == Presence::Mounted {
+    let found = adopt(io, &bind)?;
+    // The walk comes before the bind, so a bind that is found needs no other.
+    let fs_group = match (given.company, &found) {
+        (Company::Others, _) => None,
+        (Company::Alone, Presence::Unmounted) => spec.fs_group,
+        _ => group::with_policy(spec.fs_group, GroupPolicy::OnRootMismatch),
+    };
+    group::apply(io, &source, fs_group, Access::ReadWrite)?;
+    if found == Presence::Mounted {
         return Ok(());
     }
     io.make_dirs(&target, PRIVATE_DIR)?;

@@ -2,23 +2,28 @@
 //!
 //! Every set-up and teardown is idempotent, and completes whatever part of either was done before.
 
+mod block;
 mod content;
 mod csi;
 mod disk;
 mod empty_dir;
+mod group;
+pub(crate) mod growth;
 mod host_path;
 mod local;
+mod nfs;
+pub(crate) mod sub_path;
 
 use alloc::format;
 use alloc::sync::Arc;
 
 use mountright_model::{
-    Effect, MountMatch, MountSpec, Plugin, Slot, StageFolder, VolumeKind, VolumeSpec, layout,
+    Effect, MountMatch, MountSpec, Path, Plugin, Slot, StageFolder, VolumeKind, VolumeSpec, layout,
 };
 
 use crate::operation::io::{Flow, Io, Stop};
 use crate::operation::removal::{self, Nested};
-use crate::task::{Attempt, Identity, Staging};
+use crate::task::{Attempt, Circumstances, Demand, Identity, Staging};
 use crate::{Guard, Problem};
 
 pub(crate) fn stage(
@@ -30,15 +35,24 @@ pub(crate) fn stage(
     match &spec.kind {
         VolumeKind::Local(source) => local::stage(io, folder, spec, source),
         VolumeKind::Csi(source) => csi::stage(io, folder, spec, source, attempt),
-        VolumeKind::EmptyDir(_) | VolumeKind::HostPath(_) | VolumeKind::Content(_) | _ => {
-            Err(unhandled(spec))
-        }
+        VolumeKind::LocalBlock(path) => block::stage(io, folder, path),
+        VolumeKind::EmptyDir(_)
+        | VolumeKind::HostPath(_)
+        | VolumeKind::Content(_)
+        | VolumeKind::Nfs(_)
+        | _ => Err(unhandled(spec)),
     }
 }
 
-pub(crate) fn unstage(io: &mut Io<'_>, folder: &StageFolder, identity: &Identity) -> Flow<()> {
+pub(crate) fn unstage(
+    io: &mut Io<'_>,
+    folder: &StageFolder,
+    identity: &Identity,
+    demand: Demand,
+) -> Flow<()> {
     match folder {
-        StageFolder::Local(volume) => local::unstage(io, volume),
+        StageFolder::Local(volume) => local::unstage(io, volume, demand),
+        StageFolder::LocalBlock(_) => block::unstage(io, folder),
         StageFolder::Csi { .. } | _ => csi::unstage(io, folder, identity),
     }
 }
@@ -47,30 +61,48 @@ pub(crate) fn set_up(
     io: &mut Io<'_>,
     slot: &Slot,
     spec: &Arc<VolumeSpec>,
-    staging: Staging,
-    attempt: Attempt,
+    given: Circumstances,
 ) -> Flow<()> {
     match &spec.kind {
-        VolumeKind::EmptyDir(medium) => empty_dir::set_up(io, slot, *medium),
+        VolumeKind::EmptyDir(medium) => empty_dir::set_up(io, slot, *medium, spec.fs_group),
         VolumeKind::HostPath(source) => host_path::set_up(io, source),
-        VolumeKind::Content(source) => content::set_up(io, slot, source),
-        VolumeKind::Local(source) => local::set_up(io, slot, spec, source, staging),
-        VolumeKind::Csi(source) => csi::set_up(io, slot, spec, source, attempt),
+        VolumeKind::Content(source) => content::set_up(io, slot, source, spec.fs_group),
+        VolumeKind::Local(source) => local::set_up(io, slot, spec, source, given),
+        VolumeKind::LocalBlock(path) => block::set_up(io, slot, path),
+        VolumeKind::Nfs(export) => nfs::set_up(io, slot, spec, export),
+        VolumeKind::Csi(source) => csi::set_up(io, slot, spec, source, given.attempt),
         _ => Err(unhandled(spec)),
     }
 }
 
 /// Needs no spec, since after a restart there is only what the disk says.
 pub(crate) fn tear_down(io: &mut Io<'_>, slot: &Slot, identity: &Identity) -> Flow<()> {
-    // A subPath bind keeps the volume's filesystem mounted, so it goes first.
-    removal::prune(io, &layout::subpath_dir(slot))?;
+    // A subPath bind keeps the volume's filesystem mounted.
+    if io.guard(Guard::UnbindSubPathsFirst) {
+        removal::clear_mount_points(io, &layout::subpath_dir(slot))?;
+    }
     match &slot.plugin {
         Plugin::HostPath => Ok(()),
-        Plugin::EmptyDir | Plugin::ConfigMap | Plugin::Secret => empty_dir::tear_down(io, slot),
+        Plugin::EmptyDir
+        | Plugin::ConfigMap
+        | Plugin::Secret
+        | Plugin::DownwardApi
+        | Plugin::Projected => empty_dir::tear_down(io, slot),
+        Plugin::LocalBlock => block::tear_down(io, slot),
+        Plugin::Nfs => nfs::tear_down(io, slot),
         Plugin::Csi => csi::tear_down(io, slot, identity),
         Plugin::Local | Plugin::Unknown(_) | _ => {
             removal::release_mount_point(io, &layout::slot_dir(slot), Nested::Leave)
         }
+    }
+}
+
+/// What a container is given for a volume.
+pub(crate) fn container_path(slot: &Slot, spec: &VolumeSpec) -> Path {
+    if let VolumeKind::HostPath(host) = &spec.kind {
+        host.path.clone()
+    } else {
+        layout::slot_mount(slot)
     }
 }
 

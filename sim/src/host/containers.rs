@@ -3,7 +3,7 @@
 use mountright_model::{Access, Path, PodUid, layout};
 
 use super::{Bytes, Health, Host, Keeper, Location, Node};
-use crate::setting::{Changed, PodInfo};
+use crate::setting::{Changed, PodInfo, mount_point};
 use crate::world::Kind;
 
 /// A pod's running containers.
@@ -20,21 +20,35 @@ impl Host {
         let mut held = Vec::new();
         let forms = pod.uses.iter().map(|used| used.form(&changed));
         for form in forms.filter(|form| form.kind != Kind::HostPath) {
-            let path = layout::slot_mount(&form.slot);
+            let path = mount_point(&form.slot);
             let root = self.resolve(&path);
             let keeper = match form.kind {
                 _ if form.spec.access == Access::ReadOnly => None,
                 Kind::EmptyDir | Kind::Memory => Some(Keeper::Pod),
-                Kind::LocalDirectory | Kind::LocalDisk | Kind::Csi | Kind::CsiAttached => {
-                    Some(Keeper::Owner)
-                }
-                Kind::HostPath | Kind::ConfigMap | Kind::Secret | Kind::CsiInline => None,
+                Kind::Nfs
+                | Kind::LocalDirectory
+                | Kind::LocalDisk
+                | Kind::Csi
+                | Kind::CsiAttached => Some(Keeper::Owner),
+                Kind::HostPath
+                | Kind::ConfigMap
+                | Kind::Secret
+                | Kind::DownwardApi
+                | Kind::Projected
+                | Kind::LocalBlock
+                | Kind::CsiInline => None,
             };
             if let Some(keeper) = keeper {
                 self.put(root.join("data"), Node::file(Bytes::Data(keeper)));
+                // The directory is setgid.
+                self.groups.extend(self.group_of(&path).map(|gid| (root.join("data"), gid)));
             }
             held.push((path, root));
         }
+        let parts = pod.uses.iter().map(|used| used.form(&changed));
+        let parts = parts
+            .filter_map(|form| Some(layout::subpath_mount(&form.slot, form.sub_path.as_ref()?)));
+        held.extend(parts.map(|path| (path.clone(), self.resolve(&path))));
         self.containers.insert(pod.uid.clone(), Sandbox { changed, held });
     }
 

@@ -1,7 +1,9 @@
 //! A strict CSI driver: it mounts for real, remembers what it was asked, and notes calls that come
 //! out of order.
 
-use mountright_model::{CsiCall, CsiVolume, Effect, ErrorKind, Mode, MountOptions, Path, layout};
+use mountright_model::{
+    CsiCall, CsiVolume, Effect, ErrorKind, Mode, MountOption, MountOptions, Path, layout,
+};
 
 use super::{Extent, Fs, Harm, Health, Host, Location, Mount};
 
@@ -30,6 +32,10 @@ impl Verb {
     }
 }
 
+fn is_label(option: &&str) -> bool {
+    option.starts_with("context=")
+}
+
 impl Call {
     pub(crate) fn of(effect: &Effect) -> Option<Self> {
         let call = |verb, CsiCall { volume, target }: &CsiCall| Self {
@@ -42,8 +48,16 @@ impl Call {
         if let Effect::CsiPublish(at, spec) = effect {
             let staging = spec.stage_folder().map(|folder| layout::stage_mount(&folder));
             Some(Self { staging, options: spec.mount_options(), ..call(Verb::Publish, at) })
-        } else if let Effect::CsiStage(at, _) = effect {
-            Some(call(Verb::Stage, at))
+        } else if let Effect::CsiStage(at, spec) = effect {
+            Some(Self {
+                options: spec
+                    .mount_options()
+                    .iter()
+                    .map(MountOption::expose)
+                    .filter(is_label)
+                    .collect(),
+                ..call(Verb::Stage, at)
+            })
         } else if let Effect::CsiUnpublish(at) = effect {
             Some(call(Verb::Unpublish, at))
         } else if let Effect::CsiUnstage(at) = effect {
@@ -90,6 +104,9 @@ impl Host {
                 self.note(Harm::OutOfOrder("a volume was published without being staged"));
                 return Err(ErrorKind::Refused);
             };
+            // A label belongs to the filesystem as it was first mounted, whatever a bind asks for.
+            let own = call.options.iter().map(MountOption::expose).filter(|it| !is_label(it));
+            mount.options = own.chain(staged.options.iter().map(MountOption::expose)).collect();
             mount.health = staged.health;
         }
         match self.mount_at(&call.target) {

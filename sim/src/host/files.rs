@@ -3,22 +3,29 @@
 //! Directories and links are durable at once. A file's bytes are durable once the file is synced;
 //! its name, or its removal, once its directory is.
 
+mod removal;
+mod walk;
+
 use std::sync::Arc;
 
 use mountright_model::{
-    AtMount, DiskId, Entry, ErrorKind, FileKind, FileName, Mode, Outcome, Path, Record, RecordKind,
-    RelativePath, Removal, VolumeHandle, layout,
+    Anchor, DiskId, Entry, ErrorKind, FileKind, FileName, Mode, Outcome, Path, Record, RecordKind,
+    RelativePath, VolumeHandle, layout,
 };
 
+pub(super) use self::walk::{LastLink, Miss, Place, unless_absent};
 use super::{Answer, Extent, Harm, Host};
 use crate::action::Crash;
+
+/// Where a filesystem keeps what has no name any more, and is still bound somewhere.
+const UNLINKED: &str = "/..unlinked-";
 
 /// A filesystem.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Fs {
     /// The one that holds both the manager's root and the host's own paths.
     Root,
-    /// A tmpfs, by where it was mounted.
+    /// A tmpfs, by where it was mounted. A number follows if an earlier one from there lives on.
     Memory(Path),
     Disk(DiskId),
     /// A CSI volume.
@@ -39,6 +46,19 @@ impl Location {
 
     pub(crate) fn join(&self, name: &'static str) -> Self {
         Self { fs: self.fs.clone(), path: self.path.join(name) }
+    }
+
+    fn unlinked(fs: Fs, slot: usize) -> Self {
+        Self { fs, path: Path::host(&format!("{UNLINKED}{slot}")).expect("a plain path") }
+    }
+
+    pub(crate) fn is_unlinked(&self) -> bool {
+        self.path.as_str().starts_with(UNLINKED)
+    }
+
+    /// Whether `other` is this place or lies below it.
+    pub(crate) fn holds(&self, other: &Self) -> bool {
+        self.fs == other.fs && other.path.starts_with(&self.path)
     }
 
     fn is_in(&self, dir: &Self) -> bool {
@@ -105,19 +125,17 @@ impl Node {
     }
 }
 
-/// The top directory of every filesystem.
+/// The top directory of a new filesystem.
 static TOP: Node = Node::Dir(Mode(0o755));
+static MEMORY_TOP: Node = Node::Dir(Mode(0o1777));
 
 impl Host {
     pub(crate) fn node_at(&self, location: &Location) -> Option<&Node> {
-        if matches!(location.path.as_str(), "" | "/") {
-            Some(&TOP)
-        } else {
-            self.nodes.get(location)
-        }
+        let top = if matches!(location.fs, Fs::Memory(_)) { &MEMORY_TOP } else { &TOP };
+        self.nodes.get(location).or(matches!(location.path.as_str(), "" | "/").then_some(top))
     }
 
-    /// What a process sees at `path`.
+    /// What a process sees at `path`, following no link.
     pub(crate) fn node(&self, path: &Path) -> Option<&Node> {
         self.node_at(&self.resolve(path))
     }
@@ -154,47 +172,56 @@ impl Host {
             .collect()
     }
 
+    pub(super) fn stat(&self, path: &Path) -> Answer {
+        let last = if path.anchor() == Anchor::Host { LastLink::Cross } else { LastLink::Keep };
+        let found = unless_absent(self.find(path, last))?;
+        Ok(found.map_or(Outcome::Absent, |(_, node)| Outcome::Kind(node.kind())))
+    }
+
     pub(super) fn list(&self, path: &Path) -> Answer {
-        match self.kind(path) {
+        match unless_absent(self.find(path, LastLink::Cross))? {
             None => Ok(Outcome::Absent),
-            Some(FileKind::Directory) => Ok(Outcome::Entries(self.entries(path))),
+            Some((dir, Node::Dir(_))) => Ok(Outcome::Entries(self.entries(&dir))),
             Some(_) => Err(ErrorKind::NotADirectory),
         }
     }
 
-    pub(super) fn read_link(&self, path: &Path) -> Outcome {
-        match self.node(path) {
-            None => Outcome::Absent,
-            Some(Node::Link(target)) => {
-                FileName::new(target.as_str()).map_or(Outcome::Damaged, Outcome::Name)
-            }
-            Some(_) => Outcome::Damaged,
+    /// What `read` makes of the node at `path`, which is damaged if it makes nothing of it.
+    fn read(&self, path: &Path, read: impl FnOnce(&Node) -> Option<Outcome>) -> Outcome {
+        match unless_absent(self.find(path, LastLink::Keep)) {
+            Ok(Some((_, node))) => read(node).unwrap_or(Outcome::Damaged),
+            Ok(None) => Outcome::Absent,
+            Err(kind) => kind.into(),
         }
+    }
+
+    pub(super) fn read_link(&self, path: &Path) -> Outcome {
+        self.read(path, |node| {
+            let Node::Link(target) = node else { return None };
+            FileName::new(target.as_str()).ok().map(Outcome::Name)
+        })
     }
 
     pub(crate) fn read_record(&self, path: &Path, kind: RecordKind) -> Outcome {
-        match self.node(path).map(Node::bytes) {
-            None => Outcome::Absent,
-            Some(Some(Bytes::Record(record))) if RecordKind::from(&**record) == kind => {
-                Outcome::Record(Record::clone(record))
-            }
-            Some(_) => Outcome::Damaged,
-        }
+        self.read(path, |node| {
+            let Bytes::Record(record) = node.bytes()? else { return None };
+            (RecordKind::from(&**record) == kind).then(|| Outcome::Record(Record::clone(record)))
+        })
     }
 
     pub(crate) fn create(&mut self, path: &Path, node: Node) -> Result<(), ErrorKind> {
-        let location = self.resolve(path);
-        match path.parent().and_then(|parent| self.kind(&parent)) {
-            _ if self.node_at(&location).is_some() => return Err(ErrorKind::Exists),
-            None => return Err(ErrorKind::NotFound),
-            Some(FileKind::Directory) => {}
-            Some(_) => return Err(ErrorKind::NotADirectory),
+        let Place { dir, entry, .. } = self.place(path)?;
+        if entry.is_unlinked() {
+            return Err(ErrorKind::NotFound);
+        } else if self.nodes.contains_key(&entry) {
+            return Err(ErrorKind::Exists);
         }
-        if self.traits.is_full && location.fs == Fs::Root {
+        self.check_writable(&dir)?;
+        if self.traits.is_full && entry.fs == Fs::Root {
             return Err(ErrorKind::NoSpace);
         }
-        self.unsynced_removals.remove(&location);
-        self.nodes.insert(location, node);
+        self.unsynced_removals.remove(&entry);
+        self.nodes.insert(entry, node);
         Ok(())
     }
 
@@ -204,10 +231,19 @@ impl Host {
         mode: Mode,
         extent: Extent,
     ) -> Result<(), ErrorKind> {
-        let ancestors = std::iter::successors(Some(path.clone()), Path::parent);
-        let missing: Vec<Path> = ancestors.take_while(|dir| !self.is_dir(dir)).collect();
+        let mut missing = Vec::new();
+        for dir in std::iter::successors(Some(path.clone()), Path::parent) {
+            match self.find_dir(&dir) {
+                Ok(_) => break,
+                Err(Miss::Missing) => missing.push(dir),
+                Err(miss) => return Err(miss.into()),
+            }
+        }
         let count = if extent == Extent::Whole { missing.len() } else { 1 };
-        missing.iter().rev().take(count).try_for_each(|dir| self.create(dir, Node::Dir(mode)))
+        let mut first = missing.iter().rev().take(count);
+        let made = first.try_for_each(|dir| self.create(dir, Node::Dir(mode)));
+        // Only a link that leads nowhere is both missing and there.
+        made.map_err(|kind| if kind == ErrorKind::Exists { ErrorKind::NotADirectory } else { kind })
     }
 
     /// A file just written, of which nothing is durable yet.
@@ -219,7 +255,7 @@ impl Host {
 
     pub(super) fn make_file(&mut self, path: &Path, mode: Mode) -> Result<(), ErrorKind> {
         match self.create(path, self.fresh_file(path, Bytes::Empty, mode)) {
-            Err(ErrorKind::Exists) => Ok(()),
+            Err(ErrorKind::Exists) if self.stat(path)? == Outcome::Kind(FileKind::File) => Ok(()),
             result => result,
         }
     }
@@ -230,7 +266,13 @@ impl Host {
         record: &Record,
         extent: Extent,
     ) -> Result<(), ErrorKind> {
-        self.make_file(path, Mode(0o644))?;
+        let path = &self.place(path)?.path;
+        match self.node(path) {
+            None => self.make_file(path, Mode(0o644))?,
+            Some(Node::File(_)) => self.check_writable(path)?,
+            Some(Node::Link(_)) => return Err(ErrorKind::NotADirectory),
+            Some(Node::Dir(_) | Node::Device(_)) => return Err(ErrorKind::Other),
+        }
         let fits = extent == Extent::Whole && !self.traits.is_full;
         let bytes = if fits { Bytes::Record(Arc::new(record.clone())) } else { Bytes::Empty };
         self.put(self.resolve(path), self.fresh_file(path, bytes, Mode(0o644)));
@@ -238,8 +280,7 @@ impl Host {
     }
 
     pub(super) fn sync(&mut self, path: &Path) -> Result<(), ErrorKind> {
-        let synced = self.resolve(path);
-        self.node_at(&synced).ok_or(ErrorKind::NotFound)?;
+        let synced = self.resolve(&self.find(path, LastLink::Cross)?.0);
         self.unsynced_removals.retain(|at, _| !at.is_in(&synced));
         let record = self.node(&path.join(layout::CSI_RECORD)).and_then(Node::bytes);
         if matches!(record, Some(Bytes::Record(_))) {
@@ -254,90 +295,6 @@ impl Host {
         Ok(())
     }
 
-    pub(super) fn rename(&mut self, from: &Path, to: &Path) -> Result<(), ErrorKind> {
-        if self.is_dir(to) {
-            return Err(ErrorKind::Other);
-        }
-        let mut node = self.nodes.remove(&self.resolve(from)).ok_or(ErrorKind::NotFound)?;
-        self.remove_file(to)?;
-        let location = self.resolve(to);
-        if let Node::File(file) = &mut node {
-            file.name_synced = !self.traits.can_lose_power || location.fs != Fs::Root;
-        }
-
-        self.put(location, node);
-        Ok(())
-    }
-
-    pub(super) fn remove_file(&mut self, path: &Path) -> Result<(), ErrorKind> {
-        if self.is_dir(path) {
-            return Err(ErrorKind::Other);
-        }
-        let location = self.resolve(path);
-        let Some(node) = self.nodes.remove(&location) else { return Ok(()) };
-        if node.is_precious() {
-            self.note(Harm::Deleted(path.clone()));
-        }
-        let was_durable = matches!(&node, Node::File(file) if file.name_synced);
-        if was_durable && self.traits.can_lose_power && location.fs == Fs::Root {
-            self.unsynced_removals.insert(location, node);
-        }
-        Ok(())
-    }
-
-    pub(super) fn remove_dir(&mut self, path: &Path) -> Result<(), ErrorKind> {
-        match self.kind(path) {
-            None => return Ok(()),
-            Some(FileKind::Directory) if self.mount_at(path).is_some() => {
-                return Err(ErrorKind::Busy);
-            }
-            Some(FileKind::Directory) if self.entries(path).is_empty() => {}
-            Some(FileKind::Directory) => return Err(ErrorKind::NotEmpty),
-            Some(_) => return Err(ErrorKind::NotADirectory),
-        }
-        self.forget_tree(path);
-        Ok(())
-    }
-
-    /// Takes a tree out of the simulation, with all that was noted about it.
-    fn forget_tree(&mut self, path: &Path) {
-        let top = self.resolve(path);
-        let outside = |at: &Location| at.fs != top.fs || !at.path.starts_with(&top.path);
-        self.nodes.retain(|at, _| outside(at));
-        self.unsynced_removals.retain(|at, _| outside(at));
-        if self.history.damaged.remove(path) {
-            // With the record went the only way to tell the driver. That loss is the fault's.
-            self.driver_holds.retain(|target, _| !target.starts_with(path));
-            self.late_calls.retain(|call| !call.target.starts_with(path));
-        }
-    }
-
-    pub(super) fn remove_tree(
-        &mut self,
-        path: &Path,
-        removal: Removal,
-        at_mount: AtMount,
-        extent: Extent,
-    ) -> Answer {
-        if let (AtMount::Stop, Some(mount)) = (at_mount, self.mounts_under(path).next()) {
-            return Ok(Outcome::StoppedAtMount(mount.clone()));
-        }
-        let mut result = Ok(Outcome::Done);
-        for entry in self.children_first(path) {
-            let removed = match removal {
-                _ if self.is_dir(&entry) => self.remove_dir(&entry),
-                Removal::Everything => self.remove_file(&entry),
-                Removal::DirectoriesOnly | _ => Err(ErrorKind::NotEmpty),
-            };
-            match removed {
-                Ok(()) if extent == Extent::Part => break,
-                Ok(()) => {}
-                Err(kind) => result = result.and(Err(kind)),
-            }
-        }
-        result
-    }
-
     /// Every path at and below `path`, through mounts, each after its children.
     pub(super) fn children_first(&self, path: &Path) -> Vec<Path> {
         let below = self
@@ -345,20 +302,6 @@ impl Host {
             .into_iter()
             .flat_map(|entry| self.children_first(&path.join(&entry.name)));
         below.chain(self.node(path).map(|_| path.clone())).collect()
-    }
-
-    pub(super) fn quarantine(&mut self, path: &Path) -> Result<(), ErrorKind> {
-        self.node(path).ok_or(ErrorKind::NotFound)?;
-        if self.mount_at(path).is_some() {
-            return Err(ErrorKind::Busy);
-        }
-        // A rename would carry these along, out of the engine's sight.
-        if self.mounts_under(path).next().is_some() {
-            self.note(Harm::OutOfOrder("a folder was quarantined with a mount inside"));
-        }
-        self.forget_tree(path);
-        self.history.has_quarantined = true;
-        Ok(())
     }
 
     /// Drops a tmpfs that is no longer mounted.
@@ -384,7 +327,7 @@ impl Host {
     pub(super) fn settle_files(&mut self, crash: Crash) {
         let removed = std::mem::take(&mut self.unsynced_removals);
         self.nodes.retain(|at, node| match node {
-            _ if matches!(at.fs, Fs::Memory(_)) => false,
+            _ if matches!(at.fs, Fs::Memory(_)) || at.is_unlinked() => false,
             Node::File(file) => file.name_synced || crash != Crash::PowerCutLosingNames,
             Node::Dir(_) | Node::Link(_) | Node::Device(_) => true,
         });

@@ -5,6 +5,7 @@
 mod containers;
 mod disks;
 mod driver;
+mod extras;
 mod files;
 mod mounts;
 mod payload;
@@ -16,6 +17,7 @@ use mountright_model::{Containers, CsiVolume, DiskId, Effect, ErrorKind, Outcome
 use self::containers::Sandbox;
 pub(crate) use self::disks::Surface;
 pub(crate) use self::driver::{Call, Verb};
+pub(crate) use self::extras::Sizes;
 pub(crate) use self::files::{Bytes, Fs, Keeper, Location, Node};
 pub(crate) use self::mounts::{Health, Mount};
 pub(crate) use self::payload::Objects;
@@ -29,6 +31,12 @@ pub(crate) struct Host {
     /// Each mount point's stack, the topmost last.
     mounts: BTreeMap<Path, Vec<Mount>>,
     pub(crate) disks: BTreeMap<DiskId, Surface>,
+    /// The sizes of the disks whose volumes have a capacity.
+    pub(crate) sizes: BTreeMap<DiskId, Sizes>,
+    /// The files and tops of volumes that have been given to a group.
+    groups: BTreeMap<Location, u32>,
+    /// The paths that have a loop device.
+    pub(crate) pinned: BTreeSet<Path>,
     /// What the driver has staged or published, by mount point. It remembers across a reboot.
     pub(crate) driver_holds: BTreeMap<Path, CsiVolume>,
     /// Calls that were given up on, and may still land.
@@ -85,7 +93,7 @@ impl Host {
     ) -> Outcome {
         let done = |()| Outcome::Done;
         let answer = match effect {
-            Effect::Stat(path) => Ok(self.kind(path).map_or(Outcome::Absent, Outcome::Kind)),
+            Effect::Stat(path) => self.stat(path),
             Effect::ListDir(path) => self.list(path),
             Effect::ReadLink(path) => Ok(self.read_link(path)),
             Effect::ReadRecord(path, kind) => Ok(self.read_record(path, *kind)),
@@ -106,17 +114,42 @@ impl Host {
             Effect::MakeVersionDir(parent) => self.make_version_dir(parent),
             Effect::WritePayload(dir, payload) => self.write_payload(dir, payload, objects, extent),
             Effect::ComparePayload(dir, payload) => self.compare_payload(dir, payload, objects),
-            Effect::InspectMount(mount) => Ok(Outcome::Mount(self.inspect(mount))),
+            Effect::InspectMount(mount) => self.inspect_any(mount),
             Effect::ListMounts(path) => {
                 Ok(Outcome::Paths(self.mounts_under(path).cloned().collect()))
             }
             Effect::MountMemory(target, options) => self.mount_memory(target, options).map(done),
-            Effect::Bind { source, target } => self.bind(source, target).map(done),
+            Effect::Bind { source, target } => self.bind_directory(source, target).map(done),
             Effect::MountDisk { disk, filesystem, target, options } => {
                 self.mount_disk(disk, filesystem, target, options).map(done)
             }
             Effect::Remount(mount) => self.remount(mount).map(done),
-            Effect::Unmount(path) => self.unmount(path).map(done),
+            Effect::Unmount(path) | Effect::ForceUnmount(path) => {
+                self.unmount_unless_pinned(path).map(done)
+            }
+            Effect::MountNfs(export, target, options) => {
+                self.mount_nfs(export, target, options).map(done)
+            }
+            Effect::UnmountRemote(path) => self.unmount_remote(path).map(done),
+            Effect::BindSubPath { volume, path, target } => {
+                self.bind_sub_path(volume, path, target, extent).map(done)
+            }
+            Effect::InspectGroup(dir, grant) => Ok(self.inspect_group(dir, *grant)),
+            Effect::GrantGroup(dir, grant) => self.grant_group(dir, *grant, extent).map(done),
+            Effect::ResolveDevice(path) => self.resolve_device(path),
+            Effect::LinkDevice { device, link } => self.link_device(device, link).map(done),
+            Effect::BindDevice { device, target } => self.bind(device, target).map(done),
+            Effect::PinDevice(path) => self.pin(path).map(done),
+            Effect::UnpinDevice(path) => {
+                self.pinned.remove(path);
+                Ok(Outcome::Done)
+            }
+            Effect::MeasureFilesystem(disk) => self
+                .sizes_mut(disk)
+                .map(|&mut Sizes { filesystem, device }| Outcome::Sizes { filesystem, device }),
+            Effect::GrowFilesystem(disk) => {
+                self.sizes_mut(disk).map(|it| it.filesystem = it.device).map(done)
+            }
             Effect::ProbeDisk(device) => {
                 self.probe(device).map(|(id, found)| Outcome::Disk(id, found))
             }
@@ -135,6 +168,7 @@ impl Host {
                 unreachable!("the host cannot {effect}")
             }
         };
+        self.drop_stale_groups();
         answer.unwrap_or_else(Outcome::from)
     }
 
@@ -154,7 +188,9 @@ impl Host {
         self.mounts.clear();
         self.containers.clear();
         self.late_calls.clear();
+        self.pinned.clear();
         self.settle_files(crash);
+        self.drop_stale_groups();
     }
 
     fn note(&mut self, harm: Harm) {

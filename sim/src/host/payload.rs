@@ -14,8 +14,10 @@ pub(crate) type Objects<'a> = &'a dyn Fn(&ObjectRef) -> Result<Option<ObjectData
 type Files = BTreeMap<RelativePath, (Mode, Bytes)>;
 
 fn files_of(payload: &Payload, objects: Objects<'_>) -> Result<Files, ErrorKind> {
-    let data = objects(&payload.object)?;
-    let files = payload.files(data.as_ref()).map_err(|_| ErrorKind::NotFound)?;
+    let found = payload.objects().map(|object| Ok((object, objects(object)?)));
+    let found = found.collect::<Result<BTreeMap<_, _>, ErrorKind>>()?;
+    let files =
+        payload.files(|object| Ok(found[object].as_ref())).map_err(|_| ErrorKind::NotFound)?;
     Ok(files
         .into_iter()
         .map(|(path, file)| (path, (file.mode, Bytes::Payload(file.bytes.into()))))

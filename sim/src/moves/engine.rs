@@ -50,8 +50,17 @@ pub(super) fn reads(effect: &Effect) -> Reads {
 }
 
 fn is_bulk(effect: &Effect) -> bool {
-    use EffectKind::{FormatDisk, MakeDirs, RemoveTree, WritePayload, WriteRecord};
-    [MakeDirs, WriteRecord, RemoveTree, WritePayload, FormatDisk].contains(&effect.kind())
+    use EffectKind as K;
+    [
+        K::MakeDirs,
+        K::WriteRecord,
+        K::RemoveTree,
+        K::WritePayload,
+        K::FormatDisk,
+        K::GrantGroup,
+        K::BindSubPath,
+    ]
+    .contains(&effect.kind())
 }
 
 fn is_for_api(effect: &Effect) -> bool {
@@ -164,11 +173,25 @@ impl Attempt<'_> {
 
     /// The root's own filesystem is assumed to answer. A volume's need not.
     fn touches_a_volume(&self) -> bool {
-        use EffectKind::{
-            Bind, CheckFilesystem, FormatDisk, InspectMount, MountDisk, ProbeDisk, Unmount,
-        };
-        [Bind, CheckFilesystem, FormatDisk, InspectMount, MountDisk, ProbeDisk, Unmount]
-            .contains(&self.effect.kind())
+        use EffectKind as K;
+        let on_mounts = [
+            K::Bind,
+            K::BindSubPath,
+            K::InspectMount,
+            K::MountDisk,
+            K::MountNfs,
+            K::Unmount,
+            K::ForceUnmount,
+        ];
+        let on_stores = [
+            K::ProbeDisk,
+            K::FormatDisk,
+            K::CheckFilesystem,
+            K::GrantGroup,
+            K::GrowFilesystem,
+            K::PinDevice,
+        ];
+        on_mounts.into_iter().chain(on_stores).any(|kind| kind == self.effect.kind())
             || Call::of(&self.effect).is_some()
             || matches!(&self.effect, Effect::Stat(path) if path.anchor() == Anchor::Host)
     }

@@ -97,13 +97,13 @@ fn full_disk(view: &View<'_>, moves: &mut Vec<Move>) {
 
 fn device_renames(view: &View<'_>, moves: &mut Vec<Move>) {
     let host = view.host();
-    let disks = view.setting.forms().filter(|(_, form)| form.kind == Kind::LocalDisk);
+    let disks = view.setting.forms().filter(|(_, form)| form.kind.is_on_disk());
     for device in disks.filter_map(|(_, form)| form.host_path()) {
         let other = start::neighbour(device);
         let (Some(here), Some(there)) = (host.disk_at(device), host.disk_at(&other)) else {
             continue;
         };
-        if !host.is_mounted(&Fs::Disk(here.clone())) {
+        if !host.is_mounted(&Fs::Disk(here.clone())) && !host.is_pinned(device) {
             moves.push(fault(Fault::DeviceRename(device.clone())).on_host(view, |host| {
                 host.put(host.resolve(device), Node::Device(there.clone()));
                 host.put(host.resolve(&other), Node::Device(here.clone()));
@@ -137,9 +137,10 @@ fn disk_reuses(view: &View<'_>, moves: &mut Vec<Move>) {
 
 fn dead_mounts(view: &View<'_>, moves: &mut Vec<Move>) {
     for volume in 0..view.setting.volumes.len() {
-        let stages = view.setting.forms_of(volume).iter().filter_map(|form| form.stage.as_ref());
+        let places = view.setting.subjects.iter().filter(|info| info.volume == Some(volume));
+        let mounts = places.filter_map(|info| view.host().mount_at(&info.mount_point()?));
         let mut mounts =
-            stages.filter_map(|folder| view.host().mount_at(&layout::stage_mount(folder)));
+            mounts.filter(|mount| matches!(mount.root.fs, Fs::Disk(_) | Fs::Remote(_)));
         if let Some(mount) = mounts.find(|mount| mount.health == Health::Live) {
             moves.push(
                 fault(Fault::DeadMount(volume))

@@ -63,6 +63,8 @@ pub(crate) enum Mover {
     Inbox,
     /// The container runtime.
     Runtime,
+    /// The runtime again, asking for subPaths before it starts a container.
+    SubPaths,
     /// The controller, the user, late calls, crashes and faults.
     Outside,
 }
@@ -78,7 +80,14 @@ pub(crate) struct Reads {
 
 impl Mover {
     /// The movers that every state has, whatever operations run.
-    pub(crate) const STANDING: [Self; 3] = [Self::Inbox, Self::Runtime, Self::Outside];
+    pub(crate) fn standing(setting: &Setting) -> &'static [Self] {
+        // That mover reads so much that it is hardly ever found in a cache.
+        if setting.has_sub_paths() {
+            &[Self::Inbox, Self::SubPaths, Self::Runtime, Self::Outside]
+        } else {
+            &[Self::Inbox, Self::Runtime, Self::Outside]
+        }
+    }
 
     pub(crate) fn reads(self, running: Option<&Running>) -> Reads {
         let none = Reads::default();
@@ -86,6 +95,7 @@ impl Mover {
             (Self::Operation, Some(Step::Perform(effect))) => engine::reads(&effect),
             (Self::Operation, _) => Reads { agent: true, ..none },
             (Self::Inbox, _) => Reads { agent: true, cluster: true, ..none },
+            (Self::SubPaths, _) => Reads { agent: true, host: true, ..none },
             (Self::Runtime, _) => Reads { claims: true, host: true, cluster: true, ..none },
             (Self::Outside, _) => Reads { host: true, cluster: true, ..none },
         }
@@ -100,6 +110,7 @@ impl Mover {
                 watches::deliver(view, &mut moves);
                 engine::timers(view, &mut moves);
             }
+            Self::SubPaths => outside::sub_paths(view, &mut moves),
             Self::Runtime => outside::runtime(view, &mut moves),
             Self::Outside => {
                 outside::controller(view, &mut moves);

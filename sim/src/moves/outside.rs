@@ -1,13 +1,15 @@
 //! The well-behaved others: the user, the container runtime and the attach/detach controller.
 
-use mountright_model::{DiskContent, PodPhase, layout};
+use mountright_engine::{Input, SubPathStatus};
+use mountright_model::{DiskContent, Event, PodPhase, layout};
 
 use super::{Move, View};
 use crate::action::{Action, UserAction};
 use crate::agent::Listing;
 use crate::cluster::{Cluster, Edition};
+use crate::form::LARGE;
 use crate::host::Host;
-use crate::setting::{Freedom, PodId, Setting};
+use crate::setting::{Freedom, PodId, Setting, Use};
 use crate::world::{Kind, Source};
 
 pub(super) fn controller(view: &View<'_>, moves: &mut Vec<Move>) {
@@ -36,10 +38,35 @@ pub(super) fn runtime(view: &View<'_>, moves: &mut Vec<Move>) {
         } else if is_viable && claims.ready_pods.contains(&id) {
             let Some(now) = Listing::current(setting, cluster, id) else { continue };
             let mut told = claims.ready_volumes.iter().filter(|((pod, _), _)| *pod == id);
-            if told.all(|(_, changed)| *changed == now.changed) {
+            let lacks_part = |used: &Use| {
+                used.form(&now.changed).sub_path.is_some()
+                    && !claims.bound_parts.contains(&(id, used.volume))
+            };
+            if told.all(|(_, changed)| *changed == now.changed) && !pod.uses.iter().any(lacks_part)
+            {
                 let start = Move::new(Action::StartContainers(id));
                 moves.push(start.on_host(view, |host| host.start_containers(pod, now.changed)));
             }
+        }
+    }
+}
+
+pub(super) fn sub_paths(view: &View<'_>, moves: &mut Vec<Move>) {
+    let (setting, agent) = (view.setting, view.agent());
+    for (id, used) in setting.uses() {
+        let uid = &setting.pods[id].uid;
+        let is_starting = !view.host().containers.contains_key(uid)
+            && agent.reconciler.pod_status(uid).is_some_and(|status| status.hindrance.is_none());
+        let Some(listing) = agent.told.pods.get(&id).filter(|_| is_starting) else { continue };
+        let form = used.form(&listing.changed);
+        if let (Some(SubPathStatus::NotAsked | SubPathStatus::Failed(_)), Some(part)) =
+            (agent.sub_path_status(form), &form.sub_path)
+        {
+            let event = Input::Event(Event::SubPathWanted(form.slot.clone(), part.clone()));
+            moves.push(
+                Move::new(Action::AskForSubPath(id, used.volume))
+                    .on_agent(view, |agent| agent.feed(setting, event)),
+            );
         }
     }
 }
@@ -82,6 +109,7 @@ fn is_possible(setting: &Setting, cluster: &Cluster, action: UserAction) -> bool
         UserAction::Create(pod) => (setting.pods[pod].source, !cluster.pods.contains_key(&pod)),
         UserAction::End(pod) => (setting.pods[pod].source, cluster.is_active(pod)),
         UserAction::Delete(pod) => (setting.pods[pod].source, cluster.pods.contains_key(&pod)),
+        UserAction::EnlargeDisk(_) => return true,
         UserAction::Edit(volume) => (setting.volumes[volume].source, true),
         UserAction::DeleteObject(volume) => {
             (setting.volumes[volume].source, cluster.objects.contains_key(&volume))
@@ -99,6 +127,7 @@ fn act_on_cluster(cluster: &mut Cluster, action: UserAction) {
         UserAction::End(pod) => _ = cluster.pods.insert(pod, PodPhase::Ending),
         UserAction::Delete(pod) => _ = cluster.pods.remove(&pod),
         UserAction::Change(volume) => _ = cluster.changed.insert(volume),
+        UserAction::EnlargeDisk(_) => {}
         UserAction::Edit(volume) => {
             let was_first = cluster.objects.get(&volume) == Some(&Edition::First);
             cluster
@@ -133,6 +162,15 @@ fn act_on_host(setting: &Setting, host: &mut Host, action: UserAction) {
                     host.disown(&layout::slot_dir(&old.slot));
                 }
                 stop_at_once(host, pod);
+            }
+        }
+        UserAction::EnlargeDisk(volume) => {
+            let disk = setting
+                .forms_of(volume)
+                .iter()
+                .find_map(|form| host.disk_at(form.host_path()?).cloned());
+            if let Some(sizes) = disk.and_then(|disk| host.sizes.get_mut(&disk)) {
+                sizes.device = LARGE;
             }
         }
         UserAction::Create(_) | UserAction::Edit(_) | UserAction::DeleteObject(_) => {}

@@ -22,9 +22,12 @@ pub(super) fn deliver(view: &View<'_>, moves: &mut Vec<Move>) {
         cluster.unannounced.iter().filter(|id| cluster.is_up(setting.volumes[**id].source))
     {
         let step = hear(News::Object(volume)).on_agent(view, |agent| {
-            let objects = setting.forms_of(volume).iter().filter_map(|form| form.payload());
-            let events =
-                objects.map(|payload| Input::Event(Event::ObjectChanged(payload.object.clone())));
+            let objects = setting
+                .forms_of(volume)
+                .iter()
+                .filter_map(|form| form.payload())
+                .flat_map(|it| it.objects());
+            let events = objects.map(|object| Input::Event(Event::ObjectChanged(object.clone())));
             events.flat_map(|event| agent.feed(setting, event)).collect()
         });
         moves.push(step.on_cluster(view, |cluster| _ = cluster.unannounced.remove(&volume)));

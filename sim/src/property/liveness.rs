@@ -9,7 +9,8 @@ use mountright_model::{Access, DiskContent, layout};
 
 use super::{Breach, Facts, Property};
 use crate::cluster::Outage;
-use crate::setting::{Form, PodId, Setting, SubjectId, SubjectInfo, Use, VolumeId};
+use crate::form::Form;
+use crate::setting::{PodId, Setting, SubjectId, SubjectInfo, Use, VolumeId};
 use crate::state::State;
 use crate::words::Words;
 use crate::world::{Kind, Source, Start, Trait};
@@ -101,19 +102,37 @@ impl<'a> Judge<'a> {
             },
             (Kind::HostPath, Some(path)) => host.node(path).is_none() && !info.has(Trait::OrCreate),
             (kind, _) => {
-                kind.has_content()
+                kind.has_object()
                     && !cluster.objects.contains_key(&volume)
                     && !info.has(Trait::Optional)
             }
         };
         let cannot_attach = form.kind == Kind::CsiAttached && setting.config.cluster.is_none();
-        is_unusable || cannot_attach || (info.has(Trait::OnePodOnly) && has_rival())
+        let mut sharers = self.active_uses().filter(|(_, used, _)| used.volume == volume);
+        let has_other_label = sharers.any(|(_, _, theirs)| {
+            theirs.label != form.label && host.node(&layout::slot_dir(&theirs.slot)).is_some()
+        });
+        is_unusable
+            || has_other_label
+            || cannot_attach
+            || (info.has(Trait::OnePodOnly) && has_rival())
     }
 
     fn is_excused(&self, pod: PodId, volume: VolumeId, form: &Form) -> bool {
         self.is_stuck(Some(pod), volume)
             || (self.is_refused(pod, volume, form)
                 && self.facts.claims.errors.contains(&(pod, volume)))
+    }
+
+    /// Whether the volume's device is smaller than its capacity, or else `None` if it has none.
+    fn is_too_small(&self, form: &Form) -> Option<bool> {
+        Some(self.facts.host.sizes_at(form.host_path()?)?.device < form.capacity()?)
+    }
+
+    fn lags_in_size(&self, volume: VolumeId, form: &Form) -> bool {
+        form.spec.access == Access::ReadWrite
+            && self.is_too_small(form) == Some(false)
+            && self.facts.claims.sizes.get(&volume).copied() < form.capacity()
     }
 
     fn unready(&self) -> Option<String> {
@@ -130,6 +149,15 @@ impl<'a> Judge<'a> {
                 Some(told) if used.form(told).spec != form.spec => "is never changed",
                 Some(_) if !form.payload().is_none_or(is_current) => {
                     "never gets its current content"
+                }
+                Some(_) if self.lags_in_size(used.volume, form) => "never gets its full size",
+                Some(_)
+                    if form.sub_path.is_some()
+                        && !self.facts.host.containers.contains_key(&form.slot.pod)
+                        && claims.ready_pods.contains(&pod)
+                        && !claims.bound_parts.contains(&(pod, used.volume)) =>
+                {
+                    "never gets its subPath"
                 }
                 Some(_) => return None,
                 None => "never becomes ready",
@@ -226,7 +254,9 @@ impl<'a> Judge<'a> {
             (info.subject == Subject::InUse && self.api_is_lost())
                 || self.cannot_go(info)
                 || self.active_uses().any(|(pod, used, form)| {
-                    serves(pod, used.volume) && self.is_refused(pod, used.volume, form)
+                    serves(pod, used.volume)
+                        && (self.is_refused(pod, used.volume, form)
+                            || self.is_too_small(form) == Some(true))
                 })
         };
         let running = self.state.running.iter().filter(|it| !it.is_hung).map(|it| it.subject);

@@ -49,6 +49,8 @@ pub enum Property {
     OperationsInOrder,
     /// At every point, the disk says enough to undo what was done.
     EffectsRediscoverable,
+    /// A reported size never exceeds the real one.
+    SizeIsHonest,
     /// What the engine holds certain is true, and what exists is tracked or not scanned yet.
     BeliefIsSound,
     /// Once faults stop, every wanted volume is ready.

@@ -9,8 +9,9 @@ use mountright_model::{
 use super::{Breach, Property};
 use crate::agent::{Claims, Running};
 use crate::cluster::{Cluster, Edition};
+use crate::form::{Form, MOUNT_OPTION};
 use crate::host::{Call, Fs, Harm, Health, Host, Location, Node};
-use crate::setting::{Form, MOUNT_OPTION, PodId, Setting, SubjectInfo, VolumeId};
+use crate::setting::{PodId, Setting, SubjectInfo, VolumeId, mount_point};
 use crate::words::Words;
 use crate::world::{Kind, Start, Trait};
 
@@ -34,6 +35,7 @@ impl<'a> Facts<'a> {
             ),
             (Property::ContentIsWhole, self.ready_forms().find_map(|it| self.broken_content(it))),
             (Property::EffectsRediscoverable, self.unrecorded()),
+            (Property::SizeIsHonest, self.overstated_size()),
             (Property::BeliefIsSound, self.unsound_belief()),
         ];
         let found = verdicts.into_iter().filter_map(|(property, why)| Some((property, why?)));
@@ -60,7 +62,8 @@ impl<'a> Facts<'a> {
         self.setting.pods.iter().find_map(|pod| {
             let sandbox = self.host.containers.get(&pod.uid)?;
             let is_gone = |(path, root): &&(Path, Location)| {
-                self.host.resolve(path) != *root || !self.host.is_dir(path)
+                self.host.resolve(path) != *root
+                    || (self.host.mount_at(path).is_none() && !self.host.is_dir(path))
             };
             let lost_mount = sandbox.held.iter().find(is_gone).map(|(path, _)| path.clone());
             let contents = pod
@@ -101,7 +104,10 @@ impl<'a> Facts<'a> {
     }
 
     fn wrong_store(self, (pod, volume, form): (PodId, VolumeId, &Form)) -> Option<String> {
-        let fault = self.store_fault(volume, form)?;
+        let fault = self
+            .store_fault(volume, form)
+            .or_else(|| self.group_fault(form))
+            .or_else(|| self.part_fault(pod, volume, form))?;
         let (name, pod) = (&self.setting.volumes[volume].name, &self.setting.pods[pod].uid);
         Some(format!("{name} is called ready for pod {pod}, but {fault}"))
     }
@@ -120,7 +126,17 @@ impl<'a> Facts<'a> {
                 let is_plain = host.is_dir(&path) && host.mount_at(&path).is_none();
                 return (!is_plain).then_some("it is not a plain directory");
             }
-            Kind::Memory | Kind::Secret => Location::top(Fs::Memory(path.clone())),
+            Kind::LocalBlock => {
+                let bind = mount_point(&form.slot);
+                let is_whole = host.resolve(&bind) == host.resolve(form.host_path()?)
+                    && host.pinned.contains(&bind)
+                    && host.node(&path).is_some();
+                return (!is_whole).then_some("its link, its bind or its loop device is missing");
+            }
+            Kind::Nfs => Location::top(Fs::of_export(form.export()?)),
+            Kind::Memory | Kind::Secret | Kind::DownwardApi | Kind::Projected => {
+                Location::top(Fs::Memory(path.clone()))
+            }
             Kind::LocalDirectory => host.resolve(form.host_path()?),
             Kind::LocalDisk => Location::top(Fs::Disk(host.disk_at(form.host_path()?)?.clone())),
             Kind::Csi | Kind::CsiAttached | Kind::CsiInline => {
@@ -141,15 +157,59 @@ impl<'a> Facts<'a> {
                 "it is read-only"
             })
         } else if info.has(Trait::MountOptions)
-            && form.kind.is_shared()
+            && Trait::MountOptions.suits(form.kind)
             && !mount.options.contains(MOUNT_OPTION)
         {
             Some("it lacks its mount options")
+        } else if !mount
+            .options
+            .iter()
+            .filter_map(|it| it.expose().strip_prefix("context="))
+            .eq(form.label.iter().map(|it| format!("\"{it}\"")))
+        {
+            Some("it has another SELinux label")
         } else {
             form.memory_size()
                 .filter(|size| !mount.options.contains(&format!("size={size}")))
                 .map(|_| "its size is wrong")
         }
+    }
+
+    fn group_fault(self, form: &Form) -> Option<&'static str> {
+        let (gid, top) = (form.spec.fs_group?.gid, layout::slot_mount(&form.slot));
+        let dir = if form.kind.has_content() { self.current_version(&top)? } else { top.clone() };
+        let location = self.host.resolve(&dir);
+        let files = self.host.tree(&location).filter(|(_, node)| node.bytes().is_some());
+        let paths = files.filter_map(|(at, _)| at.path.rebased(&location.path, &dir));
+        paths
+            .chain([top])
+            .any(|path| self.host.group_of(&path) != Some(gid))
+            .then_some("not all of it has the pod's group")
+    }
+
+    fn part_fault(self, pod: PodId, volume: VolumeId, form: &Form) -> Option<&'static str> {
+        let part =
+            form.sub_path.as_ref().filter(|_| self.claims.bound_parts.contains(&(pod, volume)))?;
+        let top = if form.kind == Kind::HostPath {
+            form.host_path()?.clone()
+        } else {
+            layout::slot_mount(&form.slot)
+        };
+        let (top, bind) =
+            (self.host.resolve(&top), self.host.mount_at(&layout::subpath_mount(&form.slot, part)));
+        let is_inside =
+            bind.is_some_and(|it| it.root.fs == top.fs && it.root.path.starts_with(&top.path));
+        (!is_inside).then_some("its subPath is not a part of it")
+    }
+
+    fn overstated_size(self) -> Option<String> {
+        self.claims.sizes.iter().find_map(|(&volume, &reported)| {
+            let real =
+                self.host.sizes_at(self.setting.forms_of(volume).first()?.host_path()?)?.filesystem;
+            let name = &self.setting.volumes[volume].name;
+            (reported > real)
+                .then(|| format!("{name} is reported to have {reported} bytes, and has {real}"))
+        })
     }
 
     /// The directory that `..data` names.
@@ -165,10 +225,14 @@ impl<'a> Facts<'a> {
     }
 
     fn broken_content(self, (pod, volume, form): (PodId, VolumeId, &Form)) -> Option<String> {
-        let (payload, dir) = (form.payload()?, layout::slot_dir(&form.slot));
+        let dir = form.payload().map(|_| layout::slot_dir(&form.slot))?;
+        // An update of the pod's own fields may be under way, like one of an object.
+        let payloads = || self.setting.forms_of(volume).iter().filter_map(Form::payload);
         let editions = [Some(Edition::First), Some(Edition::Second), None];
-        let is_whole =
-            |version: &Path| editions.into_iter().any(|it| self.holds(version, payload, it));
+        let is_whole = |version: &Path| {
+            payloads()
+                .any(|payload| editions.into_iter().any(|it| self.holds(version, payload, it)))
+        };
         let fault = match self.current_version(&dir).filter(is_whole) {
             None => "..data does not name a complete version".to_owned(),
             Some(version) => {
@@ -189,7 +253,7 @@ impl<'a> Facts<'a> {
         let untold = host.driver_holds.iter().find_map(|(target, volume)| {
             let dir = target.parent().filter(|dir| !host.history.damaged.contains(dir))?;
             let read = |kind| host.read_record(&dir.join(layout::CSI_RECORD), kind);
-            let is_told = read(RecordKind::Stage) == Outcome::Record(Record::Stage(volume.clone()))
+            let is_told = matches!(read(RecordKind::Stage), Outcome::Record(Record::Stage(it, _)) if it == *volume)
                 || matches!(read(RecordKind::Publish), Outcome::Record(Record::Publish(it)) if it.volume == *volume);
             (!is_told).then(|| format!("the driver holds {}, and no record on disk says so", self.words().path(target)))
         });
@@ -229,6 +293,7 @@ impl<'a> Facts<'a> {
         };
         match &info.subject {
             Subject::Stage(StageFolder::Local(_)) => is_mounted() || may_be(Kind::LocalDirectory),
+            Subject::Stage(StageFolder::LocalBlock(_)) => self.has_trace(info),
             Subject::Slot(slot) if slot.plugin == Plugin::HostPath => true,
             Subject::Slot(slot) if matches!(slot.plugin, Plugin::EmptyDir | Plugin::ConfigMap) => {
                 self.has_trace(info)
@@ -265,7 +330,14 @@ pub(crate) fn overlap(setting: &Setting, running: &[&Running]) -> Option<Breach>
     let works_on_volume = |running: &Running| {
         let volume = setting.subjects[running.subject].volume?;
         let is_working = match setting.forms_of(volume) {
-            [form] if matches!(form.kind, Kind::LocalDirectory | Kind::LocalDisk) => true,
+            [form]
+                if matches!(
+                    form.kind,
+                    Kind::LocalDirectory | Kind::LocalDisk | Kind::LocalBlock
+                ) =>
+            {
+                true
+            }
             forms => {
                 let is_calling = matches!(running.operation.next(), Step::Perform(it) if Call::of(&it).is_some());
                 is_calling && forms.iter().all(|form| form.kind.is_shared())

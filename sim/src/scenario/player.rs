@@ -88,6 +88,20 @@ pub(super) fn replay(scenario: &Scenario) -> Result<Replay, Error> {
     }
 }
 
+impl Scenario {
+    /// Every step of a replay, with the setting that explains them.
+    pub(crate) fn scenes(&self) -> Result<(Setting, Vec<Scene>), Error> {
+        let setting = setting_of(&self.world, &self.without);
+        let mut space = Space::new(&setting);
+        let start = space.pack(&initial_state(&setting));
+        let run = Run::play(&mut space, start, &self.steps, Strictness::Lenient);
+        let path = run.map_err(|cause| Error::new(&self.origin, cause))?.path;
+        let scenes = Run::scenes(&space, start, &path);
+        drop(space);
+        Ok((setting, scenes))
+    }
+}
+
 impl Run {
     pub(super) fn play(
         space: &mut Space<'_>,

@@ -282,7 +282,7 @@ impl<'a> Space<'a> {
                 return;
             }
         }
-        for mover in Mover::STANDING {
+        for &mover in Mover::standing(self.setting) {
             self.follow(state, mover, NONE, mover.reads(None), edges);
         }
     }

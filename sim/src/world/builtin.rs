@@ -26,7 +26,7 @@ macro_rules! worlds {
 const WORLDS: &[(&str, Tier, &str)] = worlds! {
     Quick: "shared-volume" "csi-staged" "csi-attached" "api-outage" "csi-inline" "csi-damaged" "pod-returns" "one-pod-only"
         "local-disk" "local-directory" "refused-disks" "config-map" "power-cut" "secret" "empty-dir" "memory"
-        "host-path" "standalone" "changed-volume" "api-lost" "hung-volume" "take-over";
+        "host-path" "standalone" "changed-volume" "api-lost" "hung-volume" "downward-api" "projected" "nfs" "local-block" "growth" "sub-path" "selinux" "take-over";
 };
 
 impl World {
@@ -80,6 +80,10 @@ impl Demonstration {
             (G::RecheckMountOptions, "local-directory", P::ReadyMeansRightStore),
             (G::CompareContent, "power-cut", P::ContentIsWhole),
             (G::ExcludeOperations, "shared-volume", P::OperationsInOrder),
+            (G::UnbindSubPathsFirst, "sub-path", P::OperationsInOrder),
+            (G::ForceStuckUnmounts, "nfs", P::UnwantedGoesAway),
+            (G::MeasureGrowth, "growth", P::SizeIsHonest),
+            (G::RemountOnLabelChange, "selinux", P::ReadyMeansRightStore),
         ];
         table.map(|(guard, world, property)| Self { guard, world, property }).into()
     }

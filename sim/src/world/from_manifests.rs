@@ -11,8 +11,8 @@ use mountright_model::manifests::{
     self, Catalog, Context, ManifestFile, Missing, Origin, ResolvedPod,
 };
 use mountright_model::{
-    Access, Attach, HostPathType, Medium, ObjectKind, PodVolume, Provenance, SourceId, UniqueName,
-    VolumeKind, VolumeSpec,
+    Access, Attach, ContentKind, ContextMount, HostPathType, Medium, Part, PodVolume, Projection,
+    Provenance, SourceId, UniqueName, VolumeKind, VolumeSpec,
 };
 
 use super::{
@@ -133,6 +133,17 @@ impl ManifestWorlds {
                     continue;
                 }
             };
+            let mut mounts = pod.containers.values().flat_map(|container| &container.mounts);
+            let is_whole = definition.with.contains(&Trait::File)
+                || !mounts.any(|it| it.volume == *outer && it.part != Part::Whole);
+            if matches!(&spec.kind, VolumeKind::Csi(csi) if csi.context_mount == ContextMount::Supported)
+                && !spec.container_labels.is_empty()
+            {
+                self.notes.push(format!("assumed for {label}: SELinux is off"));
+            }
+            // Whatever any of its pods does to a volume is searched.
+            let mut traits = definition.with.clone();
+            traits.extend((!is_whole).then_some(Trait::SubPath));
             let is_shared = definition.kind.is_shared();
             let access = if definition.kind.has_content() { Access::ReadOnly } else { spec.access };
             let new = || Group {
@@ -142,6 +153,7 @@ impl ManifestWorlds {
                 labels: BTreeSet::new(),
             };
             let group = groups.entry(spec.unique_name(&pod.uid)).or_insert_with(new);
+            group.definition.with.extend(traits);
             // Two namespaces may each have a pod of this name.
             let mut name = word(&pod.name.name);
             if group.users.contains_key(&name)
@@ -229,7 +241,7 @@ impl Group {
                 ..Definition::default()
             },
         };
-        if self.definition.kind.has_content() {
+        if self.definition.kind.has_object() {
             world.user[0].insert(1, format!("edit the object of {}", self.name));
         }
         let base = format!("{}.{}", &first[..first.len().min(90)], self.name);
@@ -273,8 +285,12 @@ fn word(text: &str) -> String {
 /// All of a spec that makes a difference to the engine.
 fn shape(catalog: &Catalog, spec: &VolumeSpec) -> Option<VolumeDefinition> {
     let has_options = spec.persistent.as_ref().is_some_and(|it| !it.mount_options.is_empty());
-    let mut traits =
-        vec![(Trait::OnePodOnly, spec.is_exclusive()), (Trait::MountOptions, has_options)];
+    let mut traits = vec![
+        (Trait::OnePodOnly, spec.is_exclusive()),
+        (Trait::MountOptions, has_options),
+        (Trait::FsGroup, spec.fs_group.is_some()),
+        (Trait::Sized, spec.persistent.as_ref().is_some_and(|it| it.capacity.is_some())),
+    ];
     let kind = match &spec.kind {
         VolumeKind::EmptyDir(Medium::Disk) => Kind::EmptyDir,
         VolumeKind::EmptyDir(_) => Kind::Memory,
@@ -290,14 +306,32 @@ fn shape(catalog: &Catalog, spec: &VolumeSpec) -> Option<VolumeDefinition> {
             Kind::HostPath
         }
         VolumeKind::Content(content) => {
-            let payload = &content.payload;
+            let keys = || {
+                content.payload.projections.iter().filter_map(|it| {
+                    if let Projection::Keys(keys) = it { Some(keys) } else { None }
+                })
+            };
+            let is_optional = keys().next().is_some() && keys().all(|keys| keys.optional);
             traits.extend([
-                (Trait::Optional, payload.optional),
-                (Trait::Missing, payload.optional && catalog.object(&payload.object).is_none()),
-                (Trait::Items, !payload.items.is_empty() || !content.nested_mounts.is_empty()),
+                (Trait::Optional, is_optional),
+                (
+                    Trait::Missing,
+                    is_optional && keys().all(|keys| catalog.object(&keys.object).is_none()),
+                ),
+                (
+                    Trait::Items,
+                    keys().any(|keys| !keys.items.is_empty()) || !content.nested_mounts.is_empty(),
+                ),
             ]);
-            if payload.object.kind == ObjectKind::Secret { Kind::Secret } else { Kind::ConfigMap }
+            match content.kind {
+                ContentKind::ConfigMap => Kind::ConfigMap,
+                ContentKind::Secret => Kind::Secret,
+                ContentKind::DownwardApi => Kind::DownwardApi,
+                ContentKind::Projected | _ => Kind::Projected,
+            }
         }
+        VolumeKind::Nfs(_) => Kind::Nfs,
+        VolumeKind::LocalBlock(_) => Kind::LocalBlock,
         // Only the node knows what the path is, so it is judged by where it lies.
         VolumeKind::Local(local) if local.path.components().next() == Some("dev") => {
             let is_vouched = local.provenance == Provenance::VouchedBlank;

@@ -102,6 +102,9 @@ pub(crate) struct PodDefinition {
     pub(crate) writes: BTreeSet<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) reads: BTreeSet<String>,
+    /// Its SELinux level, such as `s0:c1,c2`.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) level: Option<String>,
 }
 
 #[derive(
@@ -168,8 +171,12 @@ pub(crate) enum Kind {
     HostPath,
     ConfigMap,
     Secret,
+    DownwardApi,
+    Projected,
+    Nfs,
     LocalDirectory,
     LocalDisk,
+    LocalBlock,
     Csi,
     CsiAttached,
     CsiInline,
@@ -177,11 +184,26 @@ pub(crate) enum Kind {
 
 impl Kind {
     pub(crate) fn has_content(self) -> bool {
-        matches!(self, Self::ConfigMap | Self::Secret)
+        self.has_object() || self == Self::DownwardApi
+    }
+
+    pub(crate) fn has_object(self) -> bool {
+        matches!(self, Self::ConfigMap | Self::Secret | Self::Projected)
+    }
+
+    pub(crate) fn is_on_disk(self) -> bool {
+        matches!(self, Self::LocalDisk | Self::LocalBlock)
     }
 
     pub(crate) fn is_shared(self) -> bool {
-        matches!(self, Self::LocalDirectory | Self::LocalDisk | Self::Csi | Self::CsiAttached)
+        matches!(
+            self,
+            Self::LocalDirectory
+                | Self::LocalDisk
+                | Self::LocalBlock
+                | Self::Csi
+                | Self::CsiAttached
+        )
     }
 }
 
@@ -195,6 +217,12 @@ pub(crate) enum Trait {
     /// `ReadWriteOncePod`.
     OnePodOnly,
     MountOptions,
+    /// Its pods have an `fsGroup`.
+    FsGroup,
+    /// Its pods mount a part of it too.
+    SubPath,
+    /// It has a capacity, which its second form raises.
+    Sized,
     /// A host path that is a file.
     File,
     /// A host path that is made on demand.
@@ -215,13 +243,20 @@ pub(crate) enum Trait {
 impl Trait {
     pub(crate) fn suits(self, kind: Kind) -> bool {
         match self {
-            Self::OnePodOnly | Self::MountOptions => kind.is_shared(),
-            Self::File | Self::OrCreate => kind == Kind::HostPath,
-            Self::Missing => kind == Kind::HostPath || kind.has_content(),
-            Self::Optional | Self::Items => kind.has_content(),
-            Self::Blank | Self::VouchedNoise | Self::DamagedSuperblock | Self::Unreadable => {
-                kind == Kind::LocalDisk
+            Self::OnePodOnly => kind.is_shared(),
+            Self::MountOptions => {
+                kind == Kind::Nfs || (kind.is_shared() && kind != Kind::LocalBlock)
             }
+            Self::FsGroup => !matches!(kind, Kind::HostPath | Kind::Nfs | Kind::LocalBlock),
+            Self::SubPath => kind != Kind::LocalBlock,
+            Self::File | Self::OrCreate => kind == Kind::HostPath,
+            Self::Missing => kind == Kind::HostPath || kind.has_object(),
+            Self::Optional | Self::Items => kind.has_object(),
+            Self::Sized
+            | Self::Blank
+            | Self::VouchedNoise
+            | Self::DamagedSuperblock
+            | Self::Unreadable => kind == Kind::LocalDisk,
         }
     }
 }

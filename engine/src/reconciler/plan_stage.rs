@@ -1,0 +1,224 @@
+//! What a shared volume calls for, and what it has to offer each of its pods.
+
+use alloc::sync::Arc;
+
+use mountright_model::{Attach, Label, PodUid, Slot, StageFolder, VolumeKind, VolumeSpec};
+
+use super::actual::{Attachment, Device, DeviceState, MountLabel};
+use super::desired::DesiredVolume;
+use super::plan::{Plan, wait_for};
+use super::{Reconciler, Wait};
+use crate::task::{Attempt, Company, Demand, Identity, Staging, Task};
+use crate::volume::growth;
+use crate::{Guard, Subject};
+
+fn wait_to_know(unknown: &Subject) -> Wait {
+    if matches!(unknown, Subject::Slot(_)) { Wait::LostIdentity } else { Wait::Scan }
+}
+
+impl Reconciler {
+    pub(super) fn plan_stage(&self, folder: &StageFolder) -> Plan {
+        if self.actual.is_unknown(&Subject::StageList) {
+            return wait_for(Wait::Scan, Subject::StageList);
+        }
+        let device = self.actual.device(folder);
+        let Some(volume) = self.desired.volume(folder) else {
+            return device.map_or(Plan::Rest, |device| self.plan_unstage(folder, device));
+        };
+        let Some((_, spec)) = self.leading_pair(folder, volume) else {
+            return Plan::Wait(Wait::PodFolder, None);
+        };
+        match device.map(|device| (device, self.staged_for(device, spec))) {
+            Some((device, _)) if self.is_mismatched(device, spec) => {
+                self.plan_unstage(folder, device)
+            }
+            Some((device, Some(Staging::Mounted))) => plan_growth(folder, volume, spec, device),
+            Some((_, Some(Staging::Direct))) => Plan::Rest,
+            Some((_, None)) | None => self.plan_attach_and_stage(folder, volume, spec, device),
+        }
+    }
+
+    fn plan_attach_and_stage(
+        &self,
+        folder: &StageFolder,
+        volume: &DesiredVolume,
+        spec: &Arc<VolumeSpec>,
+        device: Option<&Device>,
+    ) -> Plan {
+        let confirmed = device.is_some_and(|it| matches!(it.attachment, Attachment::Confirmed(_)));
+        if volume.attach == Attach::Needed && !confirmed {
+            return if self.config.cluster.is_none() {
+                Plan::Wait(Wait::NoCluster, None)
+            } else if !self.in_use.is_reported(&volume.name) {
+                wait_for(Wait::InUseReport, Subject::InUse)
+            } else if !self.attached_hint.contains(&volume.name) {
+                Plan::Wait(Wait::Attachment, None)
+            } else {
+                Plan::Run(Task::VerifyAttached(folder.clone(), volume.name.clone()))
+            };
+        }
+        let untouched = device.is_none_or(|device| device.state == DeviceState::Unmounted);
+        let attempt = if untouched { Attempt::First } else { Attempt::Again };
+        Plan::Run(Task::Stage(folder.clone(), spec.clone(), attempt))
+    }
+
+    fn plan_unstage(&self, folder: &StageFolder, device: &Device) -> Plan {
+        if let Some(slot) = device.slots.first() {
+            Plan::Wait(Wait::HeldBy(slot.pod.clone()), None)
+        } else if device.state == DeviceState::Unmounted {
+            Plan::Forget(folder.clone())
+        } else if let Some(unknown) = self.actual.hidden_holder(folder) {
+            wait_for(wait_to_know(unknown), unknown.clone())
+        } else if device.identity == Identity::Lost {
+            Plan::Wait(Wait::LostIdentity, None)
+        } else {
+            Plan::Run(Task::Unstage(folder.clone(), device.identity.clone(), self.demand(folder)))
+        }
+    }
+
+    /// Only a local disk has anything to lose by being unstaged too soon.
+    fn demand(&self, folder: &StageFolder) -> Demand {
+        let is_unsure = || {
+            !self.config.sources.iter().all(|source| self.is_loaded(source))
+                || self.desired.has_failed_lookup()
+        };
+        if matches!(folder, StageFolder::Local(_)) && is_unsure() {
+            Demand::Unknown
+        } else {
+            Demand::None
+        }
+    }
+
+    /// How a shared volume is staged for `slot` and who else has it, or what the slot must wait for.
+    pub(super) fn staging(
+        &self,
+        slot: &Slot,
+        spec: &VolumeSpec,
+        folder: &StageFolder,
+    ) -> Result<(Staging, Company), (Wait, Option<Subject>)> {
+        if self
+            .desired
+            .volume(folder)
+            .is_some_and(|it| self.ruling_label(folder, it) != spec.label.as_ref())
+        {
+            return Err((Wait::Label, None));
+        }
+        let device = self.actual.device(folder);
+        let Some((device, staging)) = device.and_then(|it| Some((it, self.staged_for(it, spec)?)))
+        else {
+            // Two pods may mean different things by one local volume, and only one can be served.
+            return Err(match self.staged_by(folder) {
+                Some(rival) => (Wait::HeldBy(rival.clone()), None),
+                None => (Wait::Staging, Some(Subject::Stage(folder.clone()))),
+            });
+        };
+        let others = || device.slots.iter().filter(|held| held.pod != slot.pod);
+        let needs_it_alone = spec.is_exclusive() && self.actual.pair(slot).is_none();
+        if let Some(holder) = others().next().filter(|_| needs_it_alone) {
+            return Err((Wait::HeldBy(holder.pod.clone()), None));
+        }
+        let gid = spec.fs_group.map(|group| group.gid);
+        if (needs_it_alone || gid.is_some())
+            && let Some(unknown) =
+                self.actual.hidden_holder(folder).filter(|it| **it != Subject::Slot(slot.clone()))
+        {
+            return Err((
+                wait_to_know(unknown),
+                Some(unknown.clone()).filter(|it| !matches!(it, Subject::Slot(_))),
+            ));
+        }
+        let gid_of = |held: &Slot| Some(self.desired.pair(held)?.spec.fs_group?.gid);
+        let company = match others().next() {
+            Some(_) if gid.is_some() && others().all(|held| gid_of(held) == gid) => {
+                Company::SameGroup
+            }
+            Some(_) if gid.is_some() => Company::Others,
+            Some(_) | None => Company::Alone,
+        };
+        Ok((staging, company))
+    }
+
+    /// The label that the volume has, if any pod still wants that. Otherwise its first pod's.
+    fn ruling_label<'a>(
+        &'a self,
+        folder: &StageFolder,
+        volume: &'a DesiredVolume,
+    ) -> Option<&'a Label> {
+        match self.actual.device(folder).and_then(present_label) {
+            Some(label)
+                if self.desired.sharers(volume).any(|(_, pair)| pair.spec.label == *label) =>
+            {
+                label.as_ref()
+            }
+            Some(_) | None => self.desired.first_label(volume),
+        }
+    }
+
+    /// The pod whose spec a volume is staged with, and will stay staged with.
+    fn staged_by(&self, folder: &StageFolder) -> Option<&PodUid> {
+        let device = self.actual.device(folder)?;
+        let DeviceState::Staged(..) = device.state else { return None };
+        let (slot, spec) = self.leading_pair(folder, self.desired.volume(folder)?)?;
+        self.staged_for(device, spec).map(|_| &slot.pod)
+    }
+
+    /// The pair that a volume is staged for. The widest access that is asked for serves every pod.
+    fn leading_pair<'a>(
+        &'a self,
+        folder: &StageFolder,
+        volume: &'a DesiredVolume,
+    ) -> Option<(&'a Slot, &'a Arc<VolumeSpec>)> {
+        let label = self.ruling_label(folder, volume);
+        let specs = self.desired.sharers(volume).map(|(slot, pair)| (slot, &pair.spec));
+        let eligible = specs
+            .filter(|(slot, spec)| spec.label.as_ref() == label && self.is_prepared(&slot.pod));
+        eligible.max_by_key(|(_, spec)| spec.access)
+    }
+
+    /// Whether what is staged must go before `wanted` can be served.
+    pub(super) fn is_mismatched(&self, device: &Device, wanted: &VolumeSpec) -> bool {
+        // A label belongs to the filesystem as it is mounted, and no remount changes it.
+        let has_other_label = self.config.guards.has(Guard::RemountOnLabelChange)
+            && present_label(device).is_some_and(|label| *label != wanted.label);
+        has_other_label
+            || matches!(&device.state, DeviceState::Mismatched(spec) if spec.kind == wanted.kind)
+    }
+
+    /// How the device is staged, if that serves `wanted`. A driver stages a volume once for all uses.
+    fn staged_for(&self, device: &Device, wanted: &VolumeSpec) -> Option<Staging> {
+        let DeviceState::Staged(spec, staging) = &device.state else { return None };
+        let [options, wanted_options] =
+            [&**spec, wanted].map(|it| it.persistent.as_ref().map(|it| &it.mount_options));
+        let serves = matches!(wanted.kind, VolumeKind::Csi(_))
+            || (spec.kind == wanted.kind
+                && options == wanted_options
+                && spec.access >= wanted.access);
+        (serves && !self.is_mismatched(device, wanted)).then_some(*staging)
+    }
+}
+
+/// The label that a volume is or may be staged with, if that is known.
+fn present_label(device: &Device) -> Option<&Option<Label>> {
+    match &device.label {
+        MountLabel::Recorded(label) if device.state != DeviceState::Unmounted => Some(label),
+        MountLabel::Recorded(_) | MountLabel::Unknown => None,
+    }
+}
+
+fn plan_growth(
+    folder: &StageFolder,
+    volume: &DesiredVolume,
+    spec: &VolumeSpec,
+    device: &Device,
+) -> Plan {
+    match (&spec.kind, volume.size) {
+        (VolumeKind::Local(local), Some(wanted))
+            if device.size.serves < Some(wanted)
+                && growth::can_grow(&local.filesystem)
+                && !spec.mount_options().contains("ro") =>
+        {
+            Plan::Run(Task::Grow(folder.clone(), local.clone(), wanted))
+        }
+        _ => Plan::Rest,
+    }
+}

@@ -1,0 +1,69 @@
+//! local, in block mode: a device that pods get as it is.
+//!
+//! Each pod has a link to it in its own folder, and a bind of it in the volume's. A loop device on
+//! the bind keeps the device open, so that its name cannot pass to another disk. The link is the
+//! record of the other two: it comes first and goes last.
+
+use mountright_model::{
+    Effect, ErrorKind, Mode, MountOptions, MountSpec, Outcome, Path, Slot, StageFolder, Store,
+    layout,
+};
+
+use super::{Presence, presence};
+use crate::Problem;
+use crate::operation::io::{Flow, Io, PRIVATE_DIR, answer};
+use crate::operation::removal;
+use crate::task::Staging;
+
+pub(super) fn stage(io: &mut Io<'_>, folder: &StageFolder, path: &Path) -> Flow<Staging> {
+    resolve(io, path)?;
+    io.make_dirs(&layout::stage_dir(folder), PRIVATE_DIR)?;
+    Ok(Staging::Direct)
+}
+
+/// Also releases the binds of pods whose link is gone, as a kubelet can leave them.
+pub(super) fn unstage(io: &mut Io<'_>, folder: &StageFolder) -> Flow<()> {
+    let dir = layout::stage_dir(folder);
+    for entry in io.list(&dir)? {
+        release(io, &dir.join(&entry.name))?;
+    }
+    removal::prune(io, &dir)
+}
+
+pub(super) fn set_up(io: &mut Io<'_>, slot: &Slot, path: &Path) -> Flow<()> {
+    let device = resolve(io, path)?.clone();
+    let (link, target) = (layout::slot_dir(slot), layout::block_map(slot));
+    let store = Store::Device(device.clone());
+    let bind = MountSpec { store, target: target.clone(), options: MountOptions::default() };
+    let found = presence(io.inspect(&bind)?, &bind)?;
+    if found == Presence::Unmounted {
+        // Since a reboot, the name in an old link may be another disk's.
+        io.run(Effect::RemoveFile(link.clone()))?;
+    }
+    io.make_dirs(&layout::plugin_dir(&slot.pod, &slot.plugin), PRIVATE_DIR)?;
+    match io.run(Effect::LinkDevice { device: device.clone(), link }) {
+        Err(stop) if stop.is(ErrorKind::Exists) => {}
+        result => result?,
+    }
+    if found == Presence::Unmounted {
+        io.run(Effect::MakeFile(target.clone(), Mode(0o600)))?;
+        io.run(Effect::BindDevice { device, target: target.clone() })?;
+    }
+    io.run(Effect::PinDevice(target))
+}
+
+pub(super) fn tear_down(io: &mut Io<'_>, slot: &Slot) -> Flow<()> {
+    release(io, &layout::block_map(slot))?;
+    io.run(Effect::RemoveFile(layout::slot_dir(slot)))
+}
+
+fn resolve<'a>(io: &mut Io<'a>, path: &Path) -> Flow<&'a Path> {
+    let read = answer!(Outcome::Paths(paths) => paths.first(), Outcome::Absent => None);
+    io.ask(Effect::ResolveDevice(path.clone()), read)?
+        .ok_or_else(|| Problem::Missing(path.clone()).into())
+}
+
+fn release(io: &mut Io<'_>, bind: &Path) -> Flow<()> {
+    io.run(Effect::UnpinDevice(bind.clone()))?;
+    removal::clear_mount_points(io, bind)
+}

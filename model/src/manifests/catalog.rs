@@ -12,8 +12,8 @@ use super::prelude::*;
 use super::resolve::{Binding, Lookup, Resolution, VolumeMode, resolve};
 use super::{Context, ManifestError, ManifestFile, Missing, Origin};
 use crate::{
-    DriverName, ObjectData, ObjectName, ObjectRef, Pod, PodUid, PodVolume, SourceId, Unresolved,
-    VolumeKind,
+    DriverName, ObjectData, ObjectName, ObjectRef, Pod, PodUid, PodVolume, Projection, SourceId,
+    Unresolved, VolumeKind,
 };
 
 /// The objects of a set of files. Where two define one object, the first is used.
@@ -39,7 +39,7 @@ pub struct ResolvedPod {
     pub file: PathBuf,
     /// What the files leave open, and what was assumed in its place. One clause each, sorted.
     pub assumptions: Vec<String>,
-    /// The settings that are ignored, such as `subPath (container app, volume data)`, and the
+    /// The settings that are ignored, such as `serviceAccountToken (volume api)`, and the
     /// unknown fields of the pod and of the objects that it uses. Sorted.
     pub unbuilt: Vec<String>,
 }
@@ -202,17 +202,26 @@ impl PodLookup<'_> {
 
     fn note_objects_of(&mut self, kind: &VolumeKind) {
         match kind {
-            VolumeKind::Content(content) if content.payload.optional => {
-                self.note_use(&content.payload.object);
+            VolumeKind::Content(content) => {
+                for projection in &content.payload.projections {
+                    match projection {
+                        Projection::Keys(keys) if keys.optional => self.note_use(&keys.object),
+                        Projection::Keys(keys) => self.require(&keys.object),
+                        Projection::Field(_) => {}
+                    }
+                }
             }
-            VolumeKind::Content(content) => self.require(&content.payload.object),
             VolumeKind::Csi(csi) => {
                 csi.stage_secret
                     .iter()
                     .chain(&csi.publish_secret)
                     .for_each(|secret| self.require(secret));
             }
-            VolumeKind::EmptyDir(_) | VolumeKind::HostPath(_) | VolumeKind::Local(_) => {}
+            VolumeKind::EmptyDir(_)
+            | VolumeKind::HostPath(_)
+            | VolumeKind::Local(_)
+            | VolumeKind::LocalBlock(_)
+            | VolumeKind::Nfs(_) => {}
         }
     }
 

@@ -12,6 +12,11 @@ pub struct Context {
     pub node_name: Option<NodeName>,
     /// The node's allocatable memory in bytes, which caps every tmpfs.
     pub allocatable_memory: Option<u64>,
+    /// Its allocatable CPU in thousandths of a core. The downward API gives this, like the memory
+    /// and the storage, for a limit that is not set.
+    pub allocatable_cpu_millis: Option<u64>,
+    /// Its allocatable ephemeral storage in bytes.
+    pub allocatable_storage: Option<u64>,
     /// What becomes of a volume that needs an object which the files lack.
     pub missing: Missing,
 }
@@ -19,7 +24,14 @@ pub struct Context {
 impl Context {
     /// A node of which nothing is known, and which stands in for nothing.
     pub fn new(source: SourceId) -> Self {
-        Self { source, node_name: None, allocatable_memory: None, missing: Missing::default() }
+        Self {
+            source,
+            node_name: None,
+            allocatable_memory: None,
+            allocatable_cpu_millis: None,
+            allocatable_storage: None,
+            missing: Missing::default(),
+        }
     }
 }
 

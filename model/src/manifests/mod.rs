@@ -31,6 +31,7 @@ mod folder;
 mod names;
 mod objects;
 mod resolve;
+mod sub_path;
 mod syntax;
 
 pub use catalog::{Catalog, ResolvedPod};
@@ -39,6 +40,7 @@ pub use error::ManifestError;
 pub use file::ManifestFile;
 pub use folder::{is_manifest_name, list_folder};
 pub use objects::{Origin, WorkloadKind};
+pub use sub_path::{SubPathError, expand_sub_path};
 pub use syntax::{TextError, decode_text};
 
 /// What the standard prelude would bring, since the crate is `no_std`.

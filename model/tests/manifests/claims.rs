@@ -6,29 +6,29 @@ use super::volumes::driver;
 use super::*;
 
 const CLAIMED: &str = "persistentVolumeClaim: {claimName: c}";
-const LOCAL: &str = "local: {path: /dev/sdb}";
-const CSI: &str = "csi: {driver: d.example, volumeHandle: h}";
+pub(crate) const LOCAL: &str = "local: {path: /dev/sdb}";
+pub(crate) const CSI: &str = "csi: {driver: d.example, volumeHandle: h}";
 
-fn claim(metadata: &str, spec: &str) -> String {
+pub(crate) fn claim(metadata: &str, spec: &str) -> String {
     object("PersistentVolumeClaim", metadata, &format!("spec: {{{spec}}}"))
 }
 
-fn pv(metadata: &str, spec: &str) -> String {
+pub(crate) fn pv(metadata: &str, spec: &str) -> String {
     object("PersistentVolume", metadata, &format!("spec: {{{spec}}}"))
 }
 
 /// A pod whose volume `v` is, through the claim `c`, the PersistentVolume `pv`.
-fn bound(annotations: &str, spec: &str) -> String {
+pub(crate) fn bound(annotations: &str, spec: &str) -> String {
     pod_with(CLAIMED)
         + &claim("name: c", "volumeName: pv")
         + &pv(&format!("name: pv, annotations: {{{annotations}}}"), spec)
 }
 
-fn lookup(cause: &str) -> Result<VolumeSpec, Unresolved> {
+pub(crate) fn lookup(cause: &str) -> Result<VolumeSpec, Unresolved> {
     Err(Unresolved::Lookup(cause.into()))
 }
 
-fn options(text: &str) -> Vec<String> {
+pub(crate) fn options(text: &str) -> Vec<String> {
     v(text).unwrap().mount_options().iter().map(|option| option.expose().into()).collect()
 }
 
@@ -123,12 +123,13 @@ fn the_claim_the_volume_and_the_use_agree_on_the_mode() {
     let block = mismatch.replace("volumeName:", "volumeMode: Block, volumeName:");
     assert_eq!(
         v(&mismatch),
-        invalid("claim default/c has volumeMode Filesystem, but PersistentVolume pv has Block")
+        invalid(
+            "persistentVolumeClaim: claim default/c has volumeMode Filesystem, but PersistentVolume pv has Block"
+        )
     );
     assert_invalid(v(&block), "cannot be in volumeMounts");
     assert_invalid(v(&as_device(&bound("", LOCAL))), "cannot be in volumeDevices");
     assert_invalid(v(&as_device(&pod_with("emptyDir: {}"))), "only a claim");
-    assert_eq!(v(&as_device(&block)), unsupported("raw block"));
 }
 
 #[test]
@@ -169,18 +170,21 @@ fn a_persistent_host_path_takes_no_mount_options() {
     assert!(matches!(v(&bound("", "hostPath: {path: /h}")).unwrap().kind, VolumeKind::HostPath(_)));
     assert_eq!(
         v(&bound("", "hostPath: {path: /h}, mountOptions: [noatime]")),
-        invalid("PersistentVolume pv: a hostPath volume takes no mount options")
+        invalid("persistentVolumeClaim: PersistentVolume pv: hostPath: it takes no mount options")
     );
 }
 
 #[test]
 fn a_persistent_volume_has_exactly_one_valid_source() {
-    assert_eq!(v(&bound("", "")), invalid("PersistentVolume pv: it has no source"));
+    assert_eq!(
+        v(&bound("", "")),
+        invalid("persistentVolumeClaim: PersistentVolume pv: it has no source")
+    );
     assert_invalid(v(&bound("", &format!("{LOCAL}, {CSI}"))), "more than one source: csi, local");
     assert_invalid(v(&bound("", "local: {path: /a/../b}")), "`..`");
     assert_invalid(v(&bound("", "local: {path: /a, fsType: -F}")), "filesystem type");
     assert_invalid(v(&bound("", "csi: {driver: d.example}")), "volume handle");
-    assert_eq!(v(&bound("", "nfs: {server: s, path: /}")), unsupported("nfs"));
+    assert_eq!(v(&bound("", "iscsi: {}")), unsupported("iscsi"));
 }
 
 #[test]
@@ -213,7 +217,7 @@ fn node_affinity_is_checked_only_against_a_named_node() {
     assert_eq!(fits(format!("{{{host}}}, {{{field}}}")), [true, true, false, true]);
     assert_eq!(
         volume(&on("a", "{}"), "v"),
-        invalid("PersistentVolume pv: its node affinity excludes node a")
+        invalid("persistentVolumeClaim: PersistentVolume pv: its node affinity excludes node a")
     );
     assert!(v(&with_terms("{}")).is_ok());
     let zoned = on("a", "{matchExpressions: [{key: zone, operator: In, values: [z]}]}");

@@ -15,7 +15,7 @@ spec:
   - name: c
     volumeMounts:
     - name: v
-      mountPath: /caf\u{e9}
+      mountPath: /caf\u{e9}\u{1f600}
   volumes:
   - name: v
     secret:
@@ -24,7 +24,7 @@ spec:
 ";
 
 const JSON: &str = r#"{"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "p"}, "spec": {
-	"containers": [{"name": "c", "volumeMounts": [{"name": "v", "mountPath": "\/\ud83d\ude00"}]}],
+	"containers": [{"name": "c", "volumeMounts": [{"name": "v", "mountPath": "\/caf\u00e9\ud83d\ude00"}]}],
 	"volumes": [{"name": "v", "secret": {"secretName": "s", "defaultMode": 288}}]}}"#;
 
 #[track_caller]

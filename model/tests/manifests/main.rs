@@ -4,15 +4,22 @@
 
 mod catalog;
 mod claims;
+mod downward;
 mod folders;
 mod forms;
 mod mistakes;
+mod mounts;
 mod pods;
+mod projected;
+mod security;
 mod sizes;
+mod storage;
 mod volumes;
 
 use mountright_model::manifests::{Catalog, Context, ManifestFile, Missing, ResolvedPod};
-use mountright_model::{OuterName, PodVolume, SourceId, Unresolved, VolumeSpec};
+use mountright_model::{
+    Content, OuterName, PodVolume, SourceId, Unresolved, VolumeKind, VolumeSpec,
+};
 
 fn context() -> Context {
     Context::new(SourceId::new("files").unwrap())
@@ -77,6 +84,24 @@ fn volume(pod: &ResolvedPod, name: &str) -> Result<VolumeSpec, Unresolved> {
 /// The volume `v` of the one pod in `text`.
 fn v(text: &str) -> Result<VolumeSpec, Unresolved> {
     volume(&only_pod(text), "v")
+}
+
+fn content(volume: Result<VolumeSpec, Unresolved>) -> Content {
+    let VolumeKind::Content(content) = volume.unwrap().kind else { panic!("it holds no files") };
+    content
+}
+
+/// Each file of the volume `v`, as `PATH MODE CONTENT`.
+fn files_in(context: &Context, text: &str) -> Vec<String> {
+    let (catalog, content) = (catalog(text), content(volume(&only_pod_in(context, text), "v")));
+    let files = content.payload.files(|object| Ok(catalog.object(object))).unwrap();
+    let files =
+        files.iter().map(|(path, file)| (path, file.mode, str::from_utf8(file.bytes).unwrap()));
+    files.map(|(path, mode, text)| format!("{path} {mode:?} {text}")).collect()
+}
+
+fn files(text: &str) -> Vec<String> {
+    files_in(&context(), text)
 }
 
 fn invalid(cause: &str) -> Result<VolumeSpec, Unresolved> {

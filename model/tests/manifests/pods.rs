@@ -103,24 +103,19 @@ fn a_claim_template_becomes_a_claim_unless_that_is_written_out() {
 fn each_ignored_setting_is_named() {
     let pod = only_pod(&pod("
         automountServiceAccountToken: true, hostUsers: false, novelty: 1,
-        securityContext: {fsGroup: 0, seLinuxOptions: {level: s0}},
-        containers: [{name: c, securityContext: {seLinuxOptions: {level: s0}}, volumeMounts: [
-          {name: v, mountPath: /a, subPath: a, mountPropagation: Bidirectional},
-          {name: v, mountPath: /b, subPathExpr: $(B), recursiveReadOnly: Enabled}]}],
-        volumes: [{name: v, emptyDir: {mode: 0700}}]"));
+        containers: [{name: c, volumeMounts: [
+          {name: v, mountPath: /a, bindMountOptions: [noexec]}, {name: w, mountPath: /b}]}],
+        volumes: [{name: v, emptyDir: {mode: 0700}}, {name: w, projected: {defaultUser: 1,
+          sources: [{secret: {name: s, items: [{key: k, path: k, user: 1}]}}]}}]"));
     assert_eq!(
         pod.unbuilt,
         [
             "automountServiceAccountToken",
+            "bindMountOptions (container c, volume v)",
+            "defaultUser (volume w)",
             "emptyDir.mode (volume v)",
-            "fsGroup",
             "hostUsers",
-            "mountPropagation (container c, volume v)",
-            "recursiveReadOnly (container c, volume v)",
-            "seLinuxOptions",
-            "seLinuxOptions (container c)",
-            "subPath (container c, volume v)",
-            "subPathExpr (container c, volume v)",
+            "items.user (volume w)",
             "unknown field spec.novelty (m.yaml:2)",
         ]
     );
@@ -128,10 +123,12 @@ fn each_ignored_setting_is_named() {
 }
 
 #[test]
-fn a_setting_that_asks_for_nothing_is_not_named() {
+fn a_setting_that_is_built_or_asks_for_nothing_is_not_named() {
     let pod = only_pod(&pod("
-        automountServiceAccountToken: false, securityContext: {seLinuxOptions: {}}, volumes: [{name: v}],
+        automountServiceAccountToken: false, volumes: [{name: v}],
         containers: [{name: c, volumeMounts: [
-          {name: v, mountPath: /a, subPath: '', mountPropagation: None, recursiveReadOnly: Disabled}]}]"));
+          {name: v, mountPath: /a, subPath: a, mountPropagation: HostToContainer},
+          {name: v, mountPath: /b, subPathExpr: $(B), readOnly: true, recursiveReadOnly: Enabled}]}],
+        securityContext: {fsGroup: 0, seLinuxOptions: {level: s0}}"));
     assert_eq!(pod.unbuilt, [""; 0]);
 }

@@ -5,7 +5,15 @@ use mountright_model::{Medium, VolumeKind};
 use super::*;
 
 fn container(resource: &str, limit: &str, more: &str) -> String {
-    format!("{{name: c, resources: {{limits: {{{resource}: {limit}}}}}, {more}}}")
+    format!("{{name: NAME, resources: {{limits: {{{resource}: {limit}}}}}, {more}}}")
+}
+
+/// The pod `p`, with a name of its own for each container.
+fn pod(spec: &str) -> String {
+    let parts = spec.split("NAME").map(String::from).enumerate();
+    let named =
+        parts.map(|(index, part)| if index == 0 { part } else { format!("c{index}{part}") });
+    super::pod(&named.collect::<String>())
 }
 
 fn disk(limit: &str, more: &str) -> String {

@@ -1,15 +1,10 @@
 //! The volumes that a pod declares itself.
 
 use mountright_model::{
-    Access, Attach, Content, CsiVolume, HostPath, HostPathType, Medium, Mode, Path, VolumeKind,
+    Access, Attach, CsiVolume, HostPath, HostPathType, Medium, Mode, Path, Projection,
 };
 
 use super::*;
-
-fn content(volume: Result<VolumeSpec, Unresolved>) -> Content {
-    let VolumeKind::Content(content) = volume.unwrap().kind else { panic!() };
-    content
-}
 
 pub(crate) fn driver(spec: &str) -> String {
     object("CSIDriver", "name: d.example", &format!("spec: {{{spec}}}"))
@@ -29,14 +24,23 @@ fn a_volume_has_exactly_one_source_and_defaults_to_an_empty_dir() {
 
 #[test]
 fn a_kind_that_is_not_built_is_named() {
-    for kind in
-        ["downwardAPI", "projected", "nfs", "image", "iscsi", "cinder", "gitRepo", "rbd", "novelty"]
-    {
+    for kind in ["image", "iscsi", "cinder", "gitRepo", "rbd", "novelty"] {
         assert_eq!(v(&pod_with(&format!("{kind}: {{}}"))), unsupported(kind));
     }
-    assert_eq!(v(&pod_with("ephemeral: {}")), unsupported("generic ephemeral"));
     assert_eq!(v(&pod_with("emptyDir: {medium: HugePages-2Mi}")), unsupported("hugepages"));
     assert_invalid(v(&pod_with("emptyDir: {medium: memory}")), "unknown medium \"memory\"");
+}
+
+#[test]
+fn a_volume_that_fails_says_whether_its_kind_is_lacking_or_refused_it_and_why() {
+    let pod = only_pod(&pod("
+        containers: [{name: c, volumeMounts: [
+          {name: a, mountPath: /a}, {name: b, mountPath: /b}, {name: c, mountPath: /c}]}],
+        volumes: [{name: a, iscsi: {}}, {name: b, nfs: {server: s, path: x}}, {name: c}]"));
+    assert_eq!(volume(&pod, "a"), unsupported("iscsi"));
+    assert_eq!(volume(&pod, "a").unwrap_err().to_string(), "iscsi is not supported");
+    assert_eq!(volume(&pod, "b"), invalid("nfs: \"x\" is not a valid path: it is not absolute"));
+    assert!(volume(&pod, "c").is_ok());
 }
 
 #[test]
@@ -48,7 +52,7 @@ fn a_host_path_is_absolute_and_has_a_known_type() {
     );
     assert_invalid(v(&pod_with("hostPath: {path: /a/../b}")), "`..`");
     assert_invalid(v(&pod_with("hostPath: {path: a}")), "not absolute");
-    assert_invalid(v(&pod_with("hostPath: {path: /a, type: Folder}")), "unknown hostPath type");
+    assert_invalid(v(&pod_with("hostPath: {path: /a, type: Folder}")), "hostPath: unknown type");
 }
 
 #[test]
@@ -59,7 +63,8 @@ fn a_config_map_is_on_disk_and_a_secret_in_memory_and_both_are_read_only() {
         [&config_map, &secret].iter().all(|spec| spec.as_ref().unwrap().access == Access::ReadOnly)
     );
     let summary = |Content { payload, medium, .. }| {
-        (payload.object.to_string(), payload.optional, payload.default_mode, medium)
+        let [Projection::Keys(keys)] = &payload.projections[..] else { panic!() };
+        (keys.object.to_string(), keys.optional, payload.default_mode, medium)
     };
     assert_eq!(
         summary(content(config_map)),
@@ -69,17 +74,15 @@ fn a_config_map_is_on_disk_and_a_secret_in_memory_and_both_are_read_only() {
         summary(content(secret)),
         ("Secret default/s".into(), true, Mode(0o644), Medium::Memory { size: None })
     );
-    assert_eq!(v(&pod_with("secret: {}")), invalid("secret.secretName is missing"));
+    assert_eq!(v(&pod_with("secret: {}")), invalid("secret: secretName is missing"));
 }
 
 #[test]
 fn items_have_tidy_paths_and_modes_of_their_own() {
     let source =
         "configMap: {name: c, items: [{key: a, path: ./x//a, mode: 0755}, {key: b, path: x.y}]}";
-    let items = content(v(&pod_with(source))).payload.items;
-    let items: Vec<_> =
-        items.iter().map(|item| (&*item.key, item.path.as_str(), item.mode)).collect();
-    assert_eq!(items, [("a", "x/a", Some(Mode(0o755))), ("b", "x.y", None)]);
+    let text = pod_with(source) + &object("ConfigMap", "name: c", "data: {a: A, b: B, c: C}");
+    assert_eq!(files(&text), ["x.y 0644 B", "x/a 0755 A"]);
     assert_invalid(
         v(&pod_with("configMap: {name: c, defaultMode: 644}")),
         "defaultMode 644 is out of range",
@@ -108,7 +111,7 @@ fn an_item_stays_in_the_volume_and_clear_of_the_others() {
     }
     assert_eq!(
         with_paths(&["a/b", "a.b", "a"]),
-        invalid("the item path \"a\" is also the directory of \"a/b\"")
+        invalid("configMap: the item path \"a\" is also the directory of \"a/b\"")
     );
     assert!(with_paths(&["a", "ab/..c"]).is_ok());
 }
@@ -153,7 +156,7 @@ fn an_inline_csi_volume_needs_a_driver_that_does_not_rule_it_out() {
     assert!(v(&text).is_ok());
     assert_eq!(
         v(&(text + &driver(""))),
-        invalid("CSIDriver d.example lacks Ephemeral in its volumeLifecycleModes")
+        invalid("csi: CSIDriver d.example lacks Ephemeral in its volumeLifecycleModes")
     );
     assert_invalid(v(&pod_with("csi: {driver: ../d}")), "is not valid");
 }

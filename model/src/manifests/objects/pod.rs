@@ -15,7 +15,7 @@ use crate::manifests::syntax::{Node, UnknownField, typed};
 pub(crate) struct PodDefinition {
     pub(crate) pod: ValidPod,
     pub(crate) origin: Origin,
-    /// The claims that a StatefulSet's controller would make for it.
+    /// The claims that controllers would make for it from templates.
     pub(crate) claims: Vec<Arc<api::PersistentVolumeClaim>>,
     /// Volumes of a kind that the Kubernetes types lack, which they read as having no source.
     pub(crate) unknown_kinds: BTreeMap<String, Arc<str>>,
@@ -63,7 +63,10 @@ pub(super) fn read(
                 Some(api::PodStatus { phase: phase.map(Into::into), ..Default::default() });
         }
         Origin::Workload(kind) => {
+            let template = template_metadata(object, path, unknown)?;
             pod.metadata.uid = None;
+            pod.metadata.labels = template.labels;
+            pod.metadata.annotations = template.annotations;
             if kind == WorkloadKind::StatefulSet {
                 let pod_name = format!("{}-0", name.name);
                 claims = add_claims(
@@ -72,6 +75,10 @@ pub(super) fn read(
                     &mut spec,
                     unknown,
                 )?;
+                pod.metadata.labels.get_or_insert_default().extend([
+                    ("statefulset.kubernetes.io/pod-name".into(), pod_name.clone()),
+                    ("apps.kubernetes.io/pod-index".into(), "0".into()),
+                ]);
                 pod.metadata.name = Some(pod_name);
             }
         }
@@ -79,7 +86,19 @@ pub(super) fn read(
     pod.spec = Some(spec);
     let pod = ValidPod::new(pod)
         .map_err(|(part, cause)| Flaw::new(line_of(part, object, spec_node), cause))?;
+    claims.extend(pod.ephemeral_claims().map(Arc::new));
     Ok(PodDefinition { pod, origin, claims, unknown_kinds })
+}
+
+/// The metadata beside the pod spec that lies at `spec_path`.
+fn template_metadata(
+    workload: &Node,
+    spec_path: &[&str],
+    unknown: &mut Vec<UnknownField>,
+) -> Result<ObjectMeta, Flaw> {
+    let path = [&spec_path[..spec_path.len() - 1], &["metadata"]].concat();
+    let node = path.iter().try_fold(workload, |node, key| node.get(key));
+    node.map_or_else(|| Ok(ObjectMeta::default()), |node| typed(node, &path.join("."), unknown))
 }
 
 /// Gives `spec` a volume for each claim template, in place of any with that name.

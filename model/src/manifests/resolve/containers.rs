@@ -14,6 +14,8 @@ pub(super) struct Container<'a> {
     pub(super) name: &'a str,
     pub(super) mounts: &'a [api::VolumeMount],
     pub(super) devices: &'a [api::VolumeDevice],
+    pub(super) env: &'a [api::EnvVar],
+    pub(super) env_from: &'a [api::EnvFromSource],
     pub(super) security: Option<&'a api::SecurityContext>,
 }
 
@@ -27,6 +29,8 @@ pub(super) fn containers(spec: &api::PodSpec) -> impl Iterator<Item = Container<
                 name: &container.name,
                 mounts: container.volume_mounts.as_deref().unwrap_or_default(),
                 devices: container.volume_devices.as_deref().unwrap_or_default(),
+                env: container.env.as_deref().unwrap_or_default(),
+                env_from: container.env_from.as_deref().unwrap_or_default(),
                 security: container.security_context.as_ref(),
             })
         };
@@ -75,7 +79,7 @@ pub(super) fn usages(spec: &api::PodSpec) -> BTreeMap<&str, Usage> {
     usages
 }
 
-fn components(path: &str) -> Vec<&str> {
+pub(super) fn components(path: &str) -> Vec<&str> {
     let mut components = Vec::new();
     for part in path.split('/') {
         match part {

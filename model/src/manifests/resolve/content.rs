@@ -1,4 +1,6 @@
-//! configMap and secret volumes.
+//! configMap and secret volumes, and what all volumes of files share.
+
+use alloc::vec;
 
 use k8s_openapi::api::core::v1 as api;
 
@@ -7,9 +9,12 @@ use super::{Resolver, invalid};
 use crate::manifests::names::{Rule, given, quoted};
 use crate::manifests::prelude::*;
 use crate::{
-    Access, Content, Item, Medium, Mode, ObjectKind, ObjectName, ObjectRef, OuterName, Payload,
-    RelativePath, Unresolved, VolumeKind, VolumeSpec,
+    Access, Content, ContentKind, Item, Keys, Medium, Mode, ObjectKind, ObjectName, ObjectRef,
+    OuterName, Payload, Projection, RelativePath, Unresolved, VolumeKind, VolumeSpec,
 };
+
+/// What an `fsGroup` adds to the mode of a file that no one may write to.
+const GROUP_READABLE: u16 = 0o440;
 
 impl Resolver<'_> {
     pub(super) fn config_map(
@@ -18,10 +23,9 @@ impl Resolver<'_> {
         outer: &OuterName,
         usage: &Usage,
     ) -> Result<VolumeSpec, Unresolved> {
-        let object = self.object(ObjectKind::ConfigMap, None, "configMap.name", &source.name)?;
-        let payload =
-            payload(object, source.optional, source.default_mode, source.items.as_deref())?;
-        let spec = spec(outer, payload, Medium::Disk, usage)?;
+        let object = self.object(ObjectKind::ConfigMap, None, "name", &source.name)?;
+        let keys = vec![keys(object, source.optional, &source.items)?];
+        let spec = self.content(ContentKind::ConfigMap, keys, source.default_mode, outer, usage)?;
         Ok(VolumeSpec { size_limit: self.limits.on_disk(None)?, ..spec })
     }
 
@@ -32,10 +36,38 @@ impl Resolver<'_> {
         usage: &Usage,
     ) -> Result<VolumeSpec, Unresolved> {
         let name = given(&source.secret_name).unwrap_or_default();
-        let object = self.object(ObjectKind::Secret, None, "secret.secretName", name)?;
-        let payload =
-            payload(object, source.optional, source.default_mode, source.items.as_deref())?;
-        spec(outer, payload, self.limits.in_memory(None)?, usage)
+        let object = self.object(ObjectKind::Secret, None, "secretName", name)?;
+        let keys = vec![keys(object, source.optional, &source.items)?];
+        self.content(ContentKind::Secret, keys, source.default_mode, outer, usage)
+    }
+
+    pub(super) fn content(
+        &self,
+        kind: ContentKind,
+        projections: Vec<Projection>,
+        default_mode: Option<i32>,
+        outer: &OuterName,
+        usage: &Usage,
+    ) -> Result<VolumeSpec, Unresolved> {
+        let mut payload = Payload::new(projections);
+        if let Some(bits) = default_mode {
+            payload.default_mode = mode("defaultMode", bits)?;
+        }
+        check_no_file_is_a_directory(&payload)?;
+        if self.valid.fs_group.is_some() {
+            let_the_group_read(&mut payload);
+        }
+        let medium = match kind {
+            ContentKind::ConfigMap => Medium::Disk,
+            ContentKind::Secret | ContentKind::DownwardApi | ContentKind::Projected => {
+                self.limits.in_memory(None)?
+            }
+        };
+        let nested = usage.nested_mounts.iter().map(|path| inside("the nested mount point", path));
+        let content =
+            Content { kind, payload, medium, nested_mounts: nested.collect::<Result<_, _>>()? };
+        let spec = VolumeSpec::new(outer.clone().into(), VolumeKind::Content(content));
+        Ok(VolumeSpec { access: Access::ReadOnly, ..spec })
     }
 
     /// The object that `field` names, in `namespace` or else the pod's.
@@ -47,43 +79,41 @@ impl Resolver<'_> {
         name: &str,
     ) -> Result<ObjectRef, Unresolved> {
         Rule::Subdomain.check(field, name).map_err(invalid)?;
-        let name = ObjectName::new(namespace.unwrap_or(&self.pod.name.namespace), name);
+        let name = ObjectName::new(namespace.unwrap_or(&self.valid.bare.name.namespace), name);
         Ok(ObjectRef { source: self.context.source.clone(), kind, name })
     }
 }
 
-fn spec(
-    outer: &OuterName,
-    payload: Payload,
-    medium: Medium,
-    usage: &Usage,
-) -> Result<VolumeSpec, Unresolved> {
-    let nested = usage.nested_mounts.iter().map(|path| inside("the nested mount point", path));
-    let content = Content { payload, medium, nested_mounts: nested.collect::<Result<_, _>>()? };
-    let spec = VolumeSpec::new(outer.clone().into(), VolumeKind::Content(content));
-    Ok(VolumeSpec { access: Access::ReadOnly, ..spec })
-}
-
-fn payload(
+pub(super) fn keys(
     object: ObjectRef,
     optional: Option<bool>,
-    default_mode: Option<i32>,
-    items: Option<&[api::KeyToPath]>,
-) -> Result<Payload, Unresolved> {
-    let mut payload = Payload::new(object);
-    payload.optional = optional.unwrap_or(false);
-    if let Some(bits) = default_mode {
-        payload.default_mode = mode("defaultMode", bits)?;
-    }
-    payload.items = items.unwrap_or_default().iter().map(item).collect::<Result<_, _>>()?;
-    check_no_file_is_a_directory(&payload.items)?;
-    Ok(payload)
+    items: &Option<Vec<api::KeyToPath>>,
+) -> Result<Projection, Unresolved> {
+    let items = items.iter().flatten().map(item).collect::<Result<_, _>>()?;
+    Ok(Projection::Keys(Keys { object, optional: optional.unwrap_or(false), items }))
 }
 
 fn item(item: &api::KeyToPath) -> Result<Item, Unresolved> {
     Rule::Key.check("an item's key", &item.key).map_err(invalid)?;
-    let mode = item.mode.map(|bits| mode("an item's mode", bits)).transpose()?;
+    let mode = item_mode(item.mode)?;
     Ok(Item { key: item.key.clone(), path: inside("the item path", &item.path)?, mode })
+}
+
+pub(super) fn item_mode(bits: Option<i32>) -> Result<Option<Mode>, Unresolved> {
+    bits.map(|bits| mode("an item's mode", bits)).transpose()
+}
+
+fn let_the_group_read(payload: &mut Payload) {
+    let widen = |mode: &mut Mode| mode.0 |= GROUP_READABLE;
+    widen(&mut payload.default_mode);
+    for projection in &mut payload.projections {
+        match projection {
+            Projection::Keys(keys) => {
+                keys.items.iter_mut().flat_map(|item| &mut item.mode).for_each(widen);
+            }
+            Projection::Field(field) => field.mode.iter_mut().for_each(widen),
+        }
+    }
 }
 
 fn mode(field: &str, bits: i32) -> Result<Mode, Unresolved> {
@@ -95,7 +125,7 @@ fn mode(field: &str, bits: i32) -> Result<Mode, Unresolved> {
 }
 
 /// `text` as a path in the volume, tidied, and clear of the entries that the volume itself keeps.
-fn inside(what: &str, text: &str) -> Result<RelativePath, Unresolved> {
+pub(super) fn inside(what: &str, text: &str) -> Result<RelativePath, Unresolved> {
     let parts: Vec<&str> = text.split('/').filter(|part| !matches!(*part, "" | ".")).collect();
     let tidy = parts.join("/");
     let reason = if text.starts_with('/') {
@@ -113,8 +143,14 @@ fn inside(what: &str, text: &str) -> Result<RelativePath, Unresolved> {
     Err(invalid(format!("{what} {} is not valid: {reason}", quoted(text))))
 }
 
-fn check_no_file_is_a_directory(items: &[Item]) -> Result<(), Unresolved> {
-    let mut paths: Vec<&str> = items.iter().map(|item| item.path.as_str()).collect();
+fn check_no_file_is_a_directory(payload: &Payload) -> Result<(), Unresolved> {
+    let mut paths: Vec<&str> = Vec::new();
+    for projection in &payload.projections {
+        match projection {
+            Projection::Keys(keys) => paths.extend(keys.items.iter().map(|it| it.path.as_str())),
+            Projection::Field(field) => paths.push(field.path.as_str()),
+        }
+    }
     // In this order, whatever lies below a path comes right after it.
     paths.sort_by(|a, b| a.split('/').cmp(b.split('/')));
     for (file, next) in paths.iter().zip(paths.iter().skip(1)) {

@@ -7,8 +7,8 @@ use super::{Resolver, invalid, unbuilt};
 use crate::manifests::names::{Rule, given, namespace};
 use crate::manifests::prelude::*;
 use crate::{
-    Attach, Csi, CsiVolume, DriverName, ObjectKind, OuterName, Unresolved, VolumeHandle,
-    VolumeKind, VolumeSpec,
+    Attach, ContextMount, Csi, CsiVolume, DriverName, ObjectKind, OuterName, Unresolved,
+    VolumeHandle, VolumeKind, VolumeSpec,
 };
 
 #[derive(Clone, Copy, PartialEq, strum::Display)]
@@ -17,13 +17,20 @@ enum LifecycleMode {
     Ephemeral,
 }
 
+/// What a CSIDriver says of its volumes.
+struct Driver {
+    name: DriverName,
+    attach: Attach,
+    context_mount: ContextMount,
+}
+
 impl Resolver<'_> {
     pub(super) fn inline_csi(
         &mut self,
         source: &api::CSIVolumeSource,
         outer: &OuterName,
     ) -> Result<VolumeSpec, Unresolved> {
-        let (driver, _) = self.driver(&source.driver, LifecycleMode::Ephemeral)?;
+        let driver = self.driver(&source.driver, LifecycleMode::Ephemeral)?;
         let secret = source.node_publish_secret_ref.as_ref().map(|secret| {
             self.object(ObjectKind::Secret, None, "nodePublishSecretRef.name", &secret.name)
         });
@@ -31,7 +38,11 @@ impl Resolver<'_> {
             filesystem: filesystem(&source.fs_type)?,
             attributes: source.volume_attributes.clone().unwrap_or_default(),
             publish_secret: secret.transpose()?,
-            ..Csi::new(CsiVolume::inline(driver, &self.pod.uid, outer), Attach::NotNeeded)
+            context_mount: driver.context_mount,
+            ..Csi::new(
+                CsiVolume::inline(driver.name, &self.valid.bare.uid, outer),
+                Attach::NotNeeded,
+            )
         };
         let spec = VolumeSpec::new(outer.clone().into(), VolumeKind::Csi(csi));
         Ok(VolumeSpec { access: access(source.read_only), ..spec })
@@ -41,7 +52,7 @@ impl Resolver<'_> {
         &mut self,
         source: &api::CSIPersistentVolumeSource,
     ) -> Result<VolumeKind, Unresolved> {
-        let (driver, attach) = self.driver(&source.driver, LifecycleMode::Persistent)?;
+        let driver = self.driver(&source.driver, LifecycleMode::Persistent)?;
         let handle = VolumeHandle::new(&source.volume_handle).map_err(invalid)?;
         let secret = |field, secret: &Option<api::SecretReference>| {
             let object = secret.as_ref().map(|secret| {
@@ -55,17 +66,14 @@ impl Resolver<'_> {
             attributes: source.volume_attributes.clone().unwrap_or_default(),
             stage_secret: secret("nodeStageSecretRef.name", &source.node_stage_secret_ref)?,
             publish_secret: secret("nodePublishSecretRef.name", &source.node_publish_secret_ref)?,
-            ..Csi::new(CsiVolume { driver, handle }, attach)
+            context_mount: driver.context_mount,
+            ..Csi::new(CsiVolume { driver: driver.name, handle }, driver.attach)
         }))
     }
 
-    /// The driver called `name` and whether it attaches, if it serves volumes in `mode`.
-    fn driver(
-        &mut self,
-        name: &str,
-        mode: LifecycleMode,
-    ) -> Result<(DriverName, Attach), Unresolved> {
-        Rule::Driver.check("csi.driver", name).map_err(invalid)?;
+    /// The driver called `name`, if it serves volumes in `mode`.
+    fn driver(&mut self, name: &str, mode: LifecycleMode) -> Result<Driver, Unresolved> {
+        Rule::Driver.check("driver", name).map_err(invalid)?;
         let driver = DriverName::new(name).map_err(invalid)?;
         let Some(object) = self.lookup.driver(&driver)? else {
             let assumed = match mode {
@@ -74,7 +82,11 @@ impl Resolver<'_> {
             };
             self.assumptions
                 .push(format!("CSIDriver {name} does not exist: assumed that {assumed}"));
-            return Ok((driver, Attach::Needed));
+            return Ok(Driver {
+                name: driver,
+                attach: Attach::Needed,
+                context_mount: ContextMount::Unsupported,
+            });
         };
         let allowed = match object.spec.volume_lifecycle_modes.as_deref() {
             None | Some([]) => mode == LifecycleMode::Persistent,
@@ -87,6 +99,15 @@ impl Resolver<'_> {
         }
         self.unbuilt.extend(unbuilt::of_driver(name, &object.spec));
         let attaches = object.spec.attach_required.unwrap_or(true);
-        Ok((driver, if attaches { Attach::Needed } else { Attach::NotNeeded }))
+        let takes_context = object.spec.se_linux_mount.unwrap_or(false);
+        Ok(Driver {
+            name: driver,
+            attach: if attaches { Attach::Needed } else { Attach::NotNeeded },
+            context_mount: if takes_context {
+                ContextMount::Supported
+            } else {
+                ContextMount::Unsupported
+            },
+        })
     }
 }

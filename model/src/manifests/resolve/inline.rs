@@ -3,10 +3,13 @@
 use k8s_openapi::api::core::v1 as api;
 
 use super::containers::Usage;
-use super::{Resolver, VolumeMode, invalid, only_source, quantity, unsupported};
+use super::persistent::access;
+use super::{Resolver, VolumeMode, about, invalid, only_source, quantity, unsupported};
 use crate::manifests::names::{given, quoted};
 use crate::manifests::prelude::*;
-use crate::{HostPath, Medium, OuterName, Path, Unresolved, VolumeKind, VolumeSpec};
+use crate::{
+    HostPath, Medium, NfsExport, NfsServer, OuterName, Path, Unresolved, VolumeKind, VolumeSpec,
+};
 
 impl Resolver<'_> {
     pub(super) fn volume(
@@ -15,31 +18,46 @@ impl Resolver<'_> {
         outer: &OuterName,
         usage: &Usage,
     ) -> Result<VolumeSpec, Unresolved> {
-        let source = only_source(volume, &["name"])?;
+        let kind = only_source(volume, &["name"])?.unwrap_or_else(|| "emptyDir".into());
+        self.of_kind(&kind, volume, outer, usage).map_err(|reason| about(&kind, reason))
+    }
+
+    fn of_kind(
+        &mut self,
+        kind: &str,
+        volume: &api::Volume,
+        outer: &OuterName,
+        usage: &Usage,
+    ) -> Result<VolumeSpec, Unresolved> {
         let mode = match usage.modes.first() {
             Some(&mode) if usage.modes.len() == 1 => mode,
             _ => return Err(invalid("it is in both volumeMounts and volumeDevices")),
         };
         if let Some(source) = &volume.persistent_volume_claim {
             self.claimed(source, mode)
-        } else if volume.ephemeral.is_some() {
-            Err(unsupported("generic ephemeral"))
+        } else if let Some(source) = &volume.ephemeral {
+            self.ephemeral(source, outer, mode)
         } else if mode == VolumeMode::Block {
             Err(invalid("only a claim can be in volumeDevices"))
         } else if let Some(source) = &volume.config_map {
             self.config_map(source, outer, usage)
         } else if let Some(source) = &volume.secret {
             self.secret(source, outer, usage)
+        } else if let Some(source) = &volume.downward_api {
+            self.downward_api(source, outer, usage)
+        } else if let Some(source) = &volume.projected {
+            self.projected(source, outer, usage)
+        } else if let Some(source) = &volume.nfs {
+            let spec = VolumeSpec::new(outer.clone().into(), nfs(source)?);
+            Ok(VolumeSpec { access: access(source.read_only), ..spec })
         } else if let Some(source) = &volume.csi {
             self.inline_csi(source, outer)
         } else if let Some(source) = &volume.host_path {
             Ok(VolumeSpec::new(outer.clone().into(), host_path(source)?))
-        } else if let Some(source) = &volume.empty_dir {
-            self.empty_dir(source, outer)
-        } else if let Some(kind) = source {
-            Err(unsupported(&kind))
+        } else if kind == "emptyDir" {
+            self.empty_dir(&volume.empty_dir.clone().unwrap_or_default(), outer)
         } else {
-            self.empty_dir(&api::EmptyDirVolumeSource::default(), outer)
+            Err(unsupported(kind))
         }
     }
 
@@ -69,9 +87,17 @@ impl Resolver<'_> {
     }
 }
 
+pub(super) fn nfs(source: &api::NFSVolumeSource) -> Result<VolumeKind, Unresolved> {
+    let in_brackets = source.server.strip_prefix('[').and_then(|rest| rest.strip_suffix(']'));
+    Ok(VolumeKind::Nfs(NfsExport {
+        server: NfsServer::new(in_brackets.unwrap_or(&source.server)).map_err(invalid)?,
+        path: Path::host(&source.path).map_err(invalid)?,
+    }))
+}
+
 pub(super) fn host_path(source: &api::HostPathVolumeSource) -> Result<VolumeKind, Unresolved> {
     let expected = given(&source.type_).unwrap_or_default();
-    let unknown = |_| invalid(format!("unknown hostPath type {}", quoted(expected)));
+    let unknown = |_| invalid(format!("unknown type {}", quoted(expected)));
     let expected = expected.parse().map_err(unknown)?;
     Ok(VolumeKind::HostPath(HostPath {
         path: Path::host(&source.path).map_err(invalid)?,

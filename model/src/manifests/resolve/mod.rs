@@ -6,22 +6,35 @@ mod affinity;
 mod containers;
 mod content;
 mod csi;
+mod downward;
+mod ephemeral;
+mod groups;
 mod inline;
 mod limits;
+mod metadata;
+mod mounts;
 mod persistent;
+mod projected;
 mod quantity;
+mod resources;
+mod selinux;
 mod unbuilt;
 mod valid;
+mod variables;
 
 use k8s_openapi::api::core::v1 as api;
 use k8s_openapi::api::storage::v1::CSIDriver;
 use serde::Serialize;
 
 use self::limits::Limits;
+use self::resources::Resources;
 pub(super) use self::valid::{Part, ValidPod};
 use super::Context;
+use super::names::given;
 use super::prelude::*;
-use crate::{DriverName, ObjectName, Pod, PodVolume, Unresolved, VolumeSpec};
+use crate::{
+    ContainerName, DriverName, NodeName, ObjectName, Pod, PodVolume, Unresolved, VolumeSpec,
+};
 
 /// Where the objects that a pod refers to come from.
 pub(super) trait Lookup {
@@ -54,36 +67,53 @@ pub(super) struct Resolution {
 /// Resolves each volume that some container uses. One volume's failure leaves the others alone.
 pub(super) fn resolve(valid: &ValidPod, context: &Context, lookup: &mut dyn Lookup) -> Resolution {
     let mut resolver = Resolver {
-        pod: &valid.bare,
+        valid,
         context,
         lookup,
         limits: Limits::new(&valid.spec, context.allocatable_memory),
+        resources: Resources::new(&valid.spec),
         assumptions: Vec::new(),
         unbuilt: unbuilt::of_pod(&valid.spec),
     };
     let usages = containers::usages(&valid.spec);
+    let mut labels = selinux::labels(valid);
     let mut pod = valid.bare.clone();
     for (volume, outer) in valid.spec.volumes.iter().flatten().zip(&valid.outer_names) {
         let Some(usage) = usages.get(outer.as_str()) else { continue };
         resolver.unbuilt.extend(unbuilt::of_volume(volume));
-        let resolved = match resolver.volume(volume, outer, usage) {
+        let spec = resolver.volume(volume, outer, usage).and_then(|spec| {
+            let container_labels = labels.remove(outer.as_str()).unwrap_or_default();
+            Ok(VolumeSpec { fs_group: resolver.fs_group(&spec)?, container_labels, ..spec })
+        });
+        let resolved = match spec {
             Ok(spec) => PodVolume::Resolved(spec.into()),
             Err(reason) => PodVolume::Unresolved(reason),
         };
         pod.volumes.insert(outer.clone(), resolved);
     }
     refuse_shared_folders(&mut pod);
+    add_variables(&mut pod, valid, context);
     Resolution { pod, assumptions: resolver.assumptions, unbuilt: resolver.unbuilt }
 }
 
 /// The work on one pod. Each kind of volume adds its methods in a file of its own.
 struct Resolver<'a> {
-    pod: &'a Pod,
+    valid: &'a ValidPod,
     context: &'a Context,
     lookup: &'a mut dyn Lookup,
     limits: Limits,
+    resources: Resources<'a>,
     assumptions: Vec<String>,
     unbuilt: Vec<String>,
+}
+
+fn add_variables(pod: &mut Pod, valid: &ValidPod, context: &Context) {
+    let node = context.node_name.as_ref().map(NodeName::as_str).or(given(&valid.spec.node_name));
+    for written in containers::containers(&valid.spec) {
+        if let Some(container) = pod.containers.get_mut(&ContainerName(written.name.into())) {
+            container.variables = variables::variables(&written, &valid.metadata, node);
+        }
+    }
 }
 
 /// An inline volume named like a PersistentVolume of the same kind would get the same folder.
@@ -129,6 +159,14 @@ fn only_source(value: &impl Serialize, others: &[&str]) -> Result<Option<String>
 
 fn invalid(cause: impl ToString) -> Unresolved {
     Unresolved::Invalid(cause.to_string().into())
+}
+
+/// Says of a refusal that it is about `subject`.
+fn about(subject: &str, reason: Unresolved) -> Unresolved {
+    match reason {
+        Unresolved::Invalid(cause) => invalid(format!("{subject}: {cause}")),
+        Unresolved::Lookup(_) | Unresolved::Unsupported(_) => reason,
+    }
 }
 
 fn unsupported(what: &str) -> Unresolved {

@@ -2,8 +2,8 @@
 
 use k8s_openapi::api::core::v1 as api;
 
-use super::inline::host_path;
-use super::{Binding, Resolver, VolumeMode, invalid, only_source, quantity, unsupported};
+use super::inline::{host_path, nfs};
+use super::{Binding, Resolver, VolumeMode, about, invalid, only_source, quantity, unsupported};
 use crate::manifests::names::{Rule, given, name_of, namespace, quoted};
 use crate::manifests::prelude::*;
 use crate::{
@@ -35,43 +35,36 @@ impl Resolver<'_> {
         mode: VolumeMode,
     ) -> Result<VolumeSpec, Unresolved> {
         Rule::Subdomain.check("claimName", &source.claim_name).map_err(invalid)?;
-        let name = ObjectName::new(&self.pod.name.namespace, &source.claim_name);
+        let name = ObjectName::new(&self.valid.bare.name.namespace, &source.claim_name);
         let binding = self.lookup.claim(&name, mode)?;
-        check_binding(&binding)?;
-        check_mode(&binding, mode)?;
-        let mut spec = self.persistent(&binding.volume).map_err(|reason| match reason {
-            Unresolved::Invalid(cause) => invalid(format!(
-                "PersistentVolume {}: {cause}",
-                name_of(&binding.volume.metadata).name
-            )),
-            Unresolved::Lookup(_) | Unresolved::Unsupported(_) => reason,
-        })?;
-        spec.access = spec.access.min(access(source.read_only));
-        Ok(spec)
+        let spec = self.bound(&binding, mode)?;
+        Ok(VolumeSpec { access: spec.access.min(access(source.read_only)), ..spec })
     }
 
-    fn persistent(&mut self, volume: &api::PersistentVolume) -> Result<VolumeSpec, Unresolved> {
+    pub(super) fn bound(
+        &mut self,
+        binding: &Binding,
+        mode: VolumeMode,
+    ) -> Result<VolumeSpec, Unresolved> {
+        check_binding(binding)?;
+        check_mode(binding, mode)?;
+        self.persistent(&binding.volume, mode).map_err(|reason| {
+            about(&format!("PersistentVolume {}", name_of(&binding.volume.metadata).name), reason)
+        })
+    }
+
+    fn persistent(
+        &mut self,
+        volume: &api::PersistentVolume,
+        mode: VolumeMode,
+    ) -> Result<VolumeSpec, Unresolved> {
         let inner = InnerName::new(&name_of(&volume.metadata).name).map_err(invalid)?;
         let no_source = || invalid("it has no source");
         let spec = volume.spec.as_ref().ok_or_else(no_source)?;
         let source = only_source(spec, &SETTINGS)?.ok_or_else(no_source)?;
         self.check_affinity(&inner, spec)?;
-        let mut mount_options = mount_options(volume, spec);
-        let kind = if let Some(source) = &spec.csi {
-            self.persistent_csi(source)?
-        } else if let Some(source) = &spec.local {
-            // A driver gets its options as written. These go to the kernel one by one.
-            mount_options =
-                mount_options.iter().flat_map(|option| split(option.expose())).collect();
-            local(volume, source)?
-        } else if let Some(source) = &spec.host_path {
-            if !mount_options.is_empty() {
-                return Err(invalid("a hostPath volume takes no mount options"));
-            }
-            host_path(source)?
-        } else {
-            return Err(unsupported(&source));
-        };
+        let (kind, mount_options) =
+            self.source(&source, volume, spec, mode).map_err(|reason| about(&source, reason))?;
         let capacity = spec.capacity.as_ref().and_then(|capacity| capacity.get("storage"));
         let access_modes = spec.access_modes.iter().flatten().map(|mode| {
             mode.parse().map_err(|_| invalid(format!("unknown access mode {}", quoted(mode))))
@@ -82,8 +75,38 @@ impl Resolver<'_> {
             mount_options,
             gid: self.gid(&inner, volume),
         };
-        let access = access(spec.csi.as_ref().and_then(|csi| csi.read_only));
+        let of_csi = spec.csi.as_ref().and_then(|csi| csi.read_only);
+        let access = access(of_csi.or(spec.nfs.as_ref().and_then(|nfs| nfs.read_only)));
         Ok(VolumeSpec { access, persistent: Some(persistent), ..VolumeSpec::new(inner, kind) })
+    }
+
+    /// The source called `name`, and the mount options as it takes them.
+    fn source(
+        &mut self,
+        name: &str,
+        volume: &api::PersistentVolume,
+        spec: &api::PersistentVolumeSpec,
+        mode: VolumeMode,
+    ) -> Result<(VolumeKind, MountOptions), Unresolved> {
+        let written = mount_options(volume, spec);
+        // A driver gets its options as written. Others go to the kernel one by one.
+        let one_by_one = || written.iter().flat_map(|option| split(option.expose())).collect();
+        if mode == VolumeMode::Block {
+            Ok((block(name, spec)?, MountOptions::default()))
+        } else if let Some(source) = &spec.csi {
+            Ok((self.persistent_csi(source)?, written))
+        } else if let Some(source) = &spec.local {
+            Ok((local(volume, source)?, one_by_one()))
+        } else if let Some(source) = &spec.nfs {
+            Ok((nfs(source)?, one_by_one()))
+        } else if let Some(source) = &spec.host_path {
+            if !written.is_empty() {
+                return Err(invalid("it takes no mount options"));
+            }
+            Ok((host_path(source)?, written))
+        } else {
+            Err(unsupported(name))
+        }
     }
 
     fn gid(&mut self, name: &InnerName, volume: &api::PersistentVolume) -> Option<u32> {
@@ -134,10 +157,19 @@ fn check_mode(Binding { claim, volume }: &Binding, used: VolumeMode) -> Result<(
     let refuse = |rest: &str| Err(invalid(format!("claim {name} has volumeMode {asked}, {rest}")));
     match (asked, used) {
         _ if asked != offered => refuse(&format!("but PersistentVolume {volume} has {offered}")),
-        (VolumeMode::Filesystem, VolumeMode::Filesystem) => Ok(()),
+        (VolumeMode::Filesystem, VolumeMode::Filesystem)
+        | (VolumeMode::Block, VolumeMode::Block) => Ok(()),
         (VolumeMode::Filesystem, VolumeMode::Block) => refuse("so it cannot be in volumeDevices"),
         (VolumeMode::Block, VolumeMode::Filesystem) => refuse("so it cannot be in volumeMounts"),
-        (VolumeMode::Block, VolumeMode::Block) => Err(unsupported("raw block")),
+    }
+}
+
+fn block(source: &str, spec: &api::PersistentVolumeSpec) -> Result<VolumeKind, Unresolved> {
+    match (&spec.local, source) {
+        (Some(local), _) => Path::host(&local.path).map(VolumeKind::LocalBlock).map_err(invalid),
+        (None, "hostPath" | "nfs") => Err(invalid("it cannot have volumeMode Block")),
+        (None, "csi") => Err(unsupported("CSI raw block")),
+        (None, _) => Err(unsupported(source)),
     }
 }
 

@@ -12,12 +12,19 @@ pub(super) const MAX_BYTES: u64 = i64::MAX as u64;
 
 /// The bytes that `quantity`, the value of `field`, stands for: rounded up, and capped.
 pub(super) fn bytes(field: &str, Quantity(text): &Quantity) -> Result<u64, Unresolved> {
-    parse(text.trim()).ok_or_else(|| {
+    parse(text.trim(), 0).ok_or_else(|| {
         invalid(format!("{field} {} is not a size such as 64Mi or 1G", quoted(text)))
     })
 }
 
-fn parse(text: &str) -> Option<u64> {
+/// The thousandths that `quantity` stands for, likewise.
+pub(super) fn millis(field: &str, Quantity(text): &Quantity) -> Result<u64, Unresolved> {
+    parse(text.trim(), 3).ok_or_else(|| {
+        invalid(format!("{field} {} is not an amount such as 250m or 2", quoted(text)))
+    })
+}
+
+fn parse(text: &str, decimals: i64) -> Option<u64> {
     let unsigned = text.strip_prefix(['+', '-']).unwrap_or(text);
     let end = unsigned.find(|c: char| !c.is_ascii_digit() && c != '.').unwrap_or(unsigned.len());
     let (number, suffix) = unsigned.split_at(end);
@@ -27,7 +34,7 @@ fn parse(text: &str) -> Option<u64> {
     }
     let (twos, tens) = scale(suffix)?;
     let digits = times_power_of_two(whole.bytes().chain(fraction.bytes()), twos);
-    let value = round_up(&digits, i64::from(tens) - i64::try_from(fraction.len()).ok()?);
+    let value = round_up(&digits, i64::from(tens) + decimals - i64::try_from(fraction.len()).ok()?);
     (value == 0 || !text.starts_with('-')).then_some(value)
 }
 

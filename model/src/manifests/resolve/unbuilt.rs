@@ -4,55 +4,45 @@ use k8s_openapi::api::core::v1 as api;
 use k8s_openapi::api::storage::v1::CSIDriverSpec;
 
 use super::containers::containers;
-use crate::manifests::names::given;
 use crate::manifests::prelude::*;
 
 pub(super) fn of_pod(spec: &api::PodSpec) -> Vec<String> {
-    let security = spec.security_context.as_ref();
-    let mut notes: Vec<String> = those_set([
-        ("fsGroup", security.is_some_and(|security| security.fs_group.is_some())),
-        ("seLinuxOptions", security.is_some_and(|security| has_label(&security.se_linux_options))),
+    let features = those_set([
         ("automountServiceAccountToken", spec.automount_service_account_token == Some(true)),
         ("hostUsers", spec.host_users == Some(false)),
-    ])
-    .map(String::from)
-    .collect();
+    ]);
+    let mut notes: Vec<String> = features.map(String::from).collect();
     for container in containers(spec) {
         let name = container.name;
-        if container.security.is_some_and(|security| has_label(&security.se_linux_options)) {
-            notes.push(format!("seLinuxOptions (container {name})"));
-        }
-        for mount in container.mounts {
-            let features = those_set([
-                ("subPath", given(&mount.sub_path).is_some()),
-                ("subPathExpr", given(&mount.sub_path_expr).is_some()),
-                (
-                    "mountPropagation",
-                    given(&mount.mount_propagation).is_some_and(|mode| mode != "None"),
-                ),
-                (
-                    "recursiveReadOnly",
-                    given(&mount.recursive_read_only).is_some_and(|mode| mode != "Disabled"),
-                ),
-                ("bindMountOptions", has_any(&mount.bind_mount_options)),
-            ]);
-            notes.extend(
-                features
-                    .map(|feature| format!("{feature} (container {name}, volume {})", mount.name)),
-            );
+        for mount in container.mounts.iter().filter(|mount| has_any(&mount.bind_mount_options)) {
+            notes.push(format!("bindMountOptions (container {name}, volume {})", mount.name));
         }
     }
     notes
 }
 
 pub(super) fn of_volume(volume: &api::Volume) -> impl Iterator<Item = String> {
-    let config_map = volume.config_map.as_ref().map(|source| (source.default_user, &source.items));
-    let secret = volume.secret.as_ref().map(|source| (source.default_user, &source.items));
-    let (default_user, items) = config_map.or(secret).unwrap_or((None, &None));
+    let default_users = [
+        volume.config_map.as_ref().and_then(|source| source.default_user),
+        volume.secret.as_ref().and_then(|source| source.default_user),
+        volume.downward_api.as_ref().and_then(|source| source.default_user),
+        volume.projected.as_ref().and_then(|source| source.default_user),
+    ];
+    // A macro, because a volume and a projected source have the same fields in other types.
+    macro_rules! an_item_has_a_user {
+        ($it:expr) => {{
+            let config_map = $it.config_map.iter().flat_map(|source| &source.items);
+            let keys = config_map.chain($it.secret.iter().flat_map(|source| &source.items));
+            let fields = $it.downward_api.iter().flat_map(|source| &source.items);
+            keys.flatten().any(|item| item.user.is_some())
+                || fields.flatten().any(|item| item.user.is_some())
+        }};
+    }
+    let mut sources = volume.projected.iter().flat_map(|source| &source.sources).flatten();
     let features = those_set([
         ("emptyDir.mode", volume.empty_dir.as_ref().is_some_and(|source| source.mode.is_some())),
-        ("defaultUser", default_user.is_some()),
-        ("items.user", items.iter().flatten().any(|item| item.user.is_some())),
+        ("defaultUser", default_users.iter().any(Option::is_some)),
+        ("items.user", an_item_has_a_user!(volume) || sources.any(|it| an_item_has_a_user!(it))),
     ]);
     features.map(|feature| format!("{feature} (volume {})", volume.name))
 }
@@ -70,10 +60,6 @@ fn those_set<const N: usize>(
     features: [(&'static str, bool); N],
 ) -> impl Iterator<Item = &'static str> {
     features.into_iter().filter_map(|(name, set)| set.then_some(name))
-}
-
-fn has_label(options: &Option<api::SELinuxOptions>) -> bool {
-    options.as_ref().is_some_and(|options| *options != api::SELinuxOptions::default())
 }
 
 fn has_any<T>(list: &Option<Vec<T>>) -> bool {

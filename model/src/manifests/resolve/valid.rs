@@ -3,17 +3,21 @@
 use k8s_openapi::api::core::v1 as api;
 
 use super::containers::{Container, containers};
+use super::metadata::Metadata;
+use super::{groups, mounts, selinux};
 use crate::manifests::names::{Rule, derived_uid, given, name_of, quoted};
 use crate::manifests::prelude::*;
-use crate::{OuterName, Pod, PodPhase, PodUid};
+use crate::{ContainerName, FsGroup, OuterName, Pod, PodPhase, PodUid};
 
 /// A pod that has containers, whose names are valid, and whose mounts all name a volume.
 pub(crate) struct ValidPod {
-    /// The pod without its volumes.
+    /// The pod without its volumes and its containers' variables.
     pub(super) bare: Pod,
     pub(super) spec: api::PodSpec,
     /// The name of each of the spec's volumes, in order.
     pub(super) outer_names: Vec<OuterName>,
+    pub(super) metadata: Metadata,
+    pub(super) fs_group: Option<FsGroup>,
 }
 
 /// Where in a pod a mistake lies. Lists and fields have the names that manifests give them.
@@ -43,16 +47,29 @@ impl ValidPod {
         }
         let outer_names = outer_names(&spec)?;
         let volumes = outer_names.iter().map(OuterName::as_str).collect();
-        containers(&spec).try_for_each(|container| check_container(&container, &volumes))?;
-
         let mut bare = Pod::new(uid, name);
+        for container in containers(&spec) {
+            let Container { list, index, name, .. } = container;
+            check_container(&container, &volumes)?;
+            if bare.containers.insert(ContainerName(name.into()), uses(&container)?).is_some() {
+                return Err((Part::Item(list, index), format!("two containers are called {name}")));
+            }
+        }
         let phase = pod.status.and_then(|status| status.phase);
         let finished = matches!(phase.as_deref(), Some("Succeeded" | "Failed"));
         if finished || pod.metadata.deletion_timestamp.is_some() {
             bare.phase = PodPhase::Ending;
         }
-        bare.supplemental_groups = supplemental_groups(&spec)?;
-        Ok(Self { bare, spec, outer_names })
+        let mut fs_group = None;
+        if let Some(security) = &spec.security_context {
+            let refuse = |cause| (Part::Spec("securityContext"), cause);
+            selinux::check_change_policy(security).map_err(refuse)?;
+            bare.supplemental_groups = groups::supplemental(security).map_err(refuse)?;
+            fs_group = groups::fs_group(security).map_err(refuse)?;
+        }
+        bare.fs_group = fs_group.map(|group| group.gid);
+        let metadata = Metadata::new(&bare, pod.metadata.labels, pod.metadata.annotations);
+        Ok(Self { bare, spec, outer_names, metadata, fs_group })
     }
 
     pub(crate) fn uid(&self) -> &PodUid {
@@ -96,19 +113,25 @@ fn check_container(container: &Container<'_>, volumes: &BTreeSet<&str>) -> Resul
         } else {
             continue;
         };
-        let part = Part::Use { list, container: position, field, index };
-        return Err((part, format!("container {name} {cause}")));
+        return Err(refusal(container, field, index, &cause));
     }
     Ok(())
 }
 
-fn supplemental_groups(spec: &api::PodSpec) -> Result<BTreeSet<u32>, Refusal> {
-    let groups = spec
-        .security_context
-        .iter()
-        .flat_map(|context| context.supplemental_groups.iter().flatten());
-    let refusal = |group| {
-        (Part::Spec("securityContext"), format!("supplementalGroups: {group} is not a group ID"))
-    };
-    groups.map(|&group| u32::try_from(group).map_err(|_| refusal(group))).collect()
+fn uses(container: &Container<'_>) -> Result<crate::Container, Refusal> {
+    let mut uses = crate::Container::default();
+    for (index, mount) in container.mounts.iter().enumerate() {
+        let refuse = |cause: String| refusal(container, "volumeMounts", index, &cause);
+        uses.mounts.push(mounts::mount(container, mount).map_err(refuse)?);
+    }
+    for (index, device) in container.devices.iter().enumerate() {
+        let refuse = |cause: String| refusal(container, "volumeDevices", index, &cause);
+        uses.devices.push(mounts::device(device).map_err(refuse)?);
+    }
+    Ok(uses)
+}
+
+fn refusal(container: &Container<'_>, field: &'static str, index: usize, cause: &str) -> Refusal {
+    let part = Part::Use { list: container.list, container: container.index, field, index };
+    (part, format!("container {} {cause}", container.name))
 }

@@ -32,7 +32,7 @@ fn a_record_is_durable_before_each_call() {
     let record =
         PublishRecord::new(volume.clone(), data.inner.clone(), name, Lifecycle::Persistent);
     let stored = |dir: Path| &node.host.files[&dir.join(layout::CSI_RECORD)];
-    assert_eq!(stored(stage_dir(&data)), &File::Record(Record::Stage(volume)));
+    assert_eq!(stored(stage_dir(&data)), &File::Record(Record::Stage(volume, None)));
     assert_eq!(stored(slot_dir("a", &data)), &File::Record(Record::Publish(record)));
 }
 

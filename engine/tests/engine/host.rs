@@ -152,7 +152,9 @@ impl Host {
             Effect::Symlink(path, _) if self.has(path) => ErrorKind::Exists,
             Effect::RemoveDir(dir) if self.top_mount(dir).is_some() => ErrorKind::Busy,
             Effect::RemoveDir(dir) if !self.entries(dir).is_empty() => ErrorKind::NotEmpty,
-            Effect::RemoveTree(dir, Removal::DirectoriesOnly, _) if holds_files(dir) => {
+            Effect::RemoveTree(dir, Removal::DirectoriesOnly | Removal::MountPoints, _)
+                if holds_files(dir) =>
+            {
                 ErrorKind::NotEmpty
             }
             Effect::Unmount(dir) if self.mounts_under(dir).iter().any(|it| it != dir) => {

@@ -225,7 +225,7 @@ fn a_csi_folder_with_neither_record_nor_mount_point_needs_no_driver() {
 
 #[test]
 fn a_volume_of_an_unknown_plugin_is_unmounted_and_its_files_are_quarantined() {
-    let share = path("pods/a/volumes/kubernetes.io~nfs/share");
+    let share = path("pods/a/volumes/kubernetes.io~iscsi/share");
     let mut node = Driver::with_ready([pod("a", &[&memory(1)])]);
     node.host.mount_foreign(&share);
     node.host.put(&share.join("hidden"), FILE);

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use mountright_engine::Subject;
 use mountright_model::{
-    Access, AccessMode, Attach, Content, Csi, CsiVolume, DriverName, InnerName, Local, Medium,
-    ObjectKind, ObjectName, ObjectRef, OuterName, Path, Payload, Persistent, Pod, PodUid,
-    PodVolume, SourceId, Unresolved, VolumeHandle, VolumeKind, VolumeSpec, layout,
+    Access, AccessMode, Attach, Content, ContentKind, Csi, CsiVolume, DriverName, InnerName, Keys,
+    Local, Medium, ObjectKind, ObjectName, ObjectRef, OuterName, Path, Payload, Persistent, Pod,
+    PodUid, PodVolume, Projection, SourceId, Unresolved, VolumeHandle, VolumeKind, VolumeSpec,
+    layout,
 };
 
 pub(crate) fn path(text: &str) -> Path {
@@ -65,7 +66,8 @@ pub(crate) fn object(name: &str) -> ObjectRef {
 
 /// The ConfigMap `settings`.
 pub(crate) fn config_map() -> VolumeSpec {
-    let content = Content::new(Payload::new(object("settings")), Medium::Disk);
+    let payload = Payload::new(vec![Projection::Keys(Keys::new(object("settings")))]);
+    let content = Content::new(ContentKind::ConfigMap, payload, Medium::Disk);
     volume("settings", VolumeKind::Content(content))
 }
 

@@ -38,7 +38,7 @@ struct Model {
 impl Model {
     fn stage_of(&self, slot: &Slot) -> Option<StageFolder> {
         let (identity, _) = self.pairs.get(slot)?;
-        if let Identity::Csi(volume, Lifecycle::Persistent) = identity {
+        if let Identity::Csi(volume, Lifecycle::Persistent, _) = identity {
             return Some(volume.stage_folder());
         }
         (slot.plugin == Plugin::Local).then(|| StageFolder::Local(slot.inner.clone()))
@@ -141,8 +141,8 @@ fn change() -> impl Strategy<Value = Change> {
     let (slot, folder) = (|| select(slots()), || select(stage_folders()));
     let pod = || (0..PODS).prop_map(uid);
     let identity = prop_oneof![
-        3 => (0..HANDLES).prop_map(|it| Identity::Csi(csi_volume(it), Lifecycle::Persistent)),
-        1 => Just(Identity::Csi(csi_volume(0), Lifecycle::Ephemeral)),
+        3 => (0..HANDLES).prop_map(|it| Identity::Csi(csi_volume(it), Lifecycle::Persistent, None)),
+        1 => Just(Identity::Csi(csi_volume(0), Lifecycle::Ephemeral, None)),
         1 => Just(Identity::Husk),
         2 => Just(Identity::Lost),
     ];

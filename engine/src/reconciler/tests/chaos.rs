@@ -57,7 +57,8 @@ impl Chaos {
             let volume =
                 handle.filter(|_| matches!(folder, StageFolder::Csi { .. })).map(csi_volume);
             chaos.node.in_use.extend(volume.as_ref().map(|volume| volume.unique_name()));
-            chaos.put(layout::stage_dir(folder), layout::CSI_RECORD, volume.map(Record::Stage));
+            let record = volume.map(|volume| Record::Stage(volume, None));
+            chaos.put(layout::stage_dir(folder), layout::CSI_RECORD, record);
             chaos.put(layout::stage_mount(folder), "none", None);
         }
         chaos
@@ -105,6 +106,7 @@ impl Chaos {
                 Outcome::Disk(DiskId::new("id").unwrap(), DiskContent::Filesystem(FsType::ext4()))
             }
             Effect::CheckFilesystem(_) => Outcome::Exit(0),
+            Effect::MeasureFilesystem(_) => Outcome::Sizes { filesystem: 1, device: 2 },
             Effect::AskRuntime(_) => Outcome::Containers(Containers::Stopped),
             Effect::ReadNode | Effect::ReadNodeForUpdate => Outcome::Node(self.node.clone()),
             Effect::WriteInUse(names) => {

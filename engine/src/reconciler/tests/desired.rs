@@ -12,8 +12,8 @@ use proptest::collection;
 use proptest::prelude::*;
 
 use super::generate::{Listing, PODS, listing, object, slots, source, stage_folders, uid};
-use crate::Subject;
 use crate::reconciler::desired::DesiredState;
+use crate::{Selinux, Subject};
 
 #[derive(Clone, Debug)]
 enum Change {
@@ -119,7 +119,7 @@ proptest! {
         for change in changes {
             match change {
                 Change::List(listing) => {
-                    state.list(source(listing.source), listing.build());
+                    state.list(source(listing.source), listing.build(), Selinux::Off);
                     model.list(source(listing.source), listing.build());
                 }
                 Change::Unlist { source: from, pod } => {

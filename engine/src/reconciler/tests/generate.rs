@@ -5,9 +5,10 @@ use alloc::vec::Vec;
 use alloc::{format, vec};
 
 use mountright_model::{
-    Access, AccessMode, Attach, Content, Csi, CsiVolume, DriverName, InnerName, Local, Medium,
-    ObjectKind, ObjectName, ObjectRef, OuterName, Path, Payload, Persistent, Pod, PodPhase, PodUid,
-    PodVolume, Slot, SourceId, StageFolder, Unresolved, VolumeHandle, VolumeKind, VolumeSpec,
+    Access, AccessMode, Attach, Content, ContentKind, Csi, CsiVolume, DriverName, InnerName, Keys,
+    Local, Medium, ObjectKind, ObjectName, ObjectRef, OuterName, Path, Payload, Persistent, Pod,
+    PodPhase, PodUid, PodVolume, Projection, Slot, SourceId, StageFolder, Unresolved, VolumeHandle,
+    VolumeKind, VolumeSpec,
 };
 use proptest::bool::weighted;
 use proptest::prelude::*;
@@ -72,7 +73,10 @@ impl Wish {
         let kind = match self.kind {
             2 => VolumeKind::Local(Local::new(path)),
             3 => VolumeKind::EmptyDir(medium),
-            4 => VolumeKind::Content(Content::new(Payload::new(object()), medium)),
+            4 => {
+                let payload = Payload::new(vec![Projection::Keys(Keys::new(object()))]);
+                VolumeKind::Content(Content::new(ContentKind::Secret, payload, medium))
+            }
             _ => VolumeKind::Csi(Csi::new(csi_volume(handle), attach)),
         };
         let mut spec = VolumeSpec::new(InnerName::new(&format!("v{}", self.kind)).unwrap(), kind);

@@ -126,6 +126,7 @@ impl Run {
                     assert!(self.timers.insert(subject, Timer::Set) != Some(Timer::Set));
                 }
                 Command::ClearTimer(subject) => assert!(self.timers.remove(&subject).is_some()),
+                Command::Notice(_) => {}
             }
         }
     }

@@ -18,6 +18,9 @@ pub(super) fn format_and_mount(
     local: &Local,
     mount: MountSpec,
 ) -> Flow<()> {
+    // A scan finds this folder, so an intent cannot outlive its volume. It comes before the probe,
+    // which would otherwise speak of a disk that anyone was still free to write to.
+    io.make_dirs(&mount.target, PRIVATE_DIR)?;
     let read = answer!(Outcome::Disk(id, content) => (id, content));
     let (id, content) = io.ask(Effect::ProbeDisk(local.path.clone()), read)?;
     let disk = Disk { device: local.path.clone(), id: id.clone() };
@@ -38,8 +41,6 @@ pub(super) fn format_and_mount(
             if !writable {
                 return Err(refuse(&disk, DiskRefusal::BlankAndReadOnly));
             }
-            // A scan finds this folder, so the intent cannot outlive its volume.
-            io.make_dirs(&mount.target, PRIVATE_DIR)?;
             format(io, volume, &disk, content, &local.filesystem)?;
             &local.filesystem
         }
@@ -48,7 +49,6 @@ pub(super) fn format_and_mount(
     // The intent must be gone for good before the disk can get any data.
     withdraw_intent(io, volume)?;
 
-    io.make_dirs(&mount.target, PRIVATE_DIR)?;
     let wanted = local.filesystem.clone();
     let MountSpec { target, options, .. } = mount;
     match io.run(Effect::MountDisk {
@@ -96,7 +96,14 @@ fn format(
         records::write(io, &dir, &layout::format_intent(volume), intent)?;
     }
     let (expected, filesystem) = (content.clone(), filesystem.clone());
-    io.run(Effect::FormatDisk { disk: disk.clone(), expected, filesystem })
+    match io.run(Effect::FormatDisk { disk: disk.clone(), expected, filesystem }) {
+        // We wrote nothing, so whatever is on the disk now is someone else's.
+        Err(stop) if stop.is(ErrorKind::Changed) && *content == DiskContent::Zeros => {
+            withdraw_intent(io, volume)?;
+            Err(stop)
+        }
+        result => result,
+    }
 }
 
 fn check(io: &mut Io<'_>, disk: &Disk) -> Flow<()> {

@@ -61,17 +61,19 @@ impl<'a> Facts<'a> {
     fn torn_from_containers(self) -> Option<String> {
         self.setting.pods.iter().find_map(|pod| {
             let sandbox = self.host.containers.get(&pod.uid)?;
+            let forms = || pod.uses.iter().map(|used| used.form(&sandbox.changed));
+            let contents = || forms().filter(|form| form.kind.has_content());
+            let is_old_version = |path: &Path, now: &Location| {
+                now.is_unlinked()
+                    && contents().any(|form| path.starts_with(&layout::subpath_dir(&form.slot)))
+            };
             let is_gone = |(path, root): &&(Path, Location)| {
-                self.host.resolve(path) != *root
+                let now = self.host.resolve(path);
+                (now != *root && !is_old_version(path, &now))
                     || (self.host.mount_at(path).is_none() && !self.host.is_dir(path))
             };
             let lost_mount = sandbox.held.iter().find(is_gone).map(|(path, _)| path.clone());
-            let contents = pod
-                .uses
-                .iter()
-                .map(|used| used.form(&sandbox.changed))
-                .filter(|form| form.kind.has_content());
-            let mut dirs = contents.map(|form| layout::slot_dir(&form.slot));
+            let mut dirs = contents().map(|form| layout::slot_dir(&form.slot));
             let lost =
                 lost_mount.or_else(|| dirs.find(|dir| self.current_version(dir).is_none()))?;
             Some(format!(
@@ -197,8 +199,11 @@ impl<'a> Facts<'a> {
         };
         let (top, bind) =
             (self.host.resolve(&top), self.host.mount_at(&layout::subpath_mount(&form.slot, part)));
-        let is_inside =
-            bind.is_some_and(|it| it.root.fs == top.fs && it.root.path.starts_with(&top.path));
+        // A bind of content keeps the version that it was made from, as Kubernetes documents.
+        let is_old_version = |root: &Location| form.kind.has_content() && root.is_unlinked();
+        let is_inside = bind.is_some_and(|it| {
+            top.holds(&it.root) || (it.root.fs == top.fs && is_old_version(&it.root))
+        });
         (!is_inside).then_some("its subPath is not a part of it")
     }
 

@@ -59,3 +59,14 @@ fn a_pod_without_volumes_still_has_its_folder_checked() {
     let [world] = read(&pod("bare", &[])).worlds.try_into().unwrap();
     Check::new(world).run().assert_holds();
 }
+
+#[test]
+fn a_deployment_with_31_volumes_of_mixed_kinds_is_covered_whole() {
+    let found = ManifestWorlds::read([crate::repository("examples/deployment.yaml")]).unwrap();
+    assert_eq!(found.unchecked, [""; 0]);
+    let covered = abouts(&found).concat().matches(" of default/shop").count();
+    assert_eq!(covered, 31);
+    // Two pods on an attached volume take seconds, and are in the quick set already.
+    let small = found.worlds.into_iter().filter(|world| !world.about().starts_with("csi-attached"));
+    small.for_each(|world| Check::new(world).run().assert_holds());
+}

@@ -2,6 +2,10 @@
 
 use std::fmt::Display;
 use std::fs::File;
+use std::sync::mpsc::{self, TryRecvError};
+use std::thread;
+
+use nix::fcntl::{AT_FDCWD, RenameFlags, renameat2};
 
 use crate::sandbox::sh;
 
@@ -63,4 +67,26 @@ impl Loop {
         sh(&format!("losetup --detach {path}"));
         Self { path, _held: held }
     }
+}
+
+/// A pod's manifest with `line` added to its `spec`.
+pub(crate) fn with_spec(pod: &str, line: &str) -> String {
+    format!("{pod}  {line}\n")
+}
+
+/// Runs `test` while a thread keeps exchanging two names. They end as they began.
+pub(crate) fn while_swapping(one: &str, other: &str, test: impl FnOnce()) {
+    let swap = || renameat2(AT_FDCWD, one, AT_FDCWD, other, RenameFlags::RENAME_EXCHANGE).unwrap();
+    // Dropped however the test ends, which stops the thread.
+    let (running, stopped) = mpsc::channel::<()>();
+    thread::scope(|scope| {
+        scope.spawn(move || {
+            while stopped.try_recv() == Err(TryRecvError::Empty) {
+                swap();
+                swap();
+            }
+        });
+        let _running = running;
+        test();
+    });
 }

@@ -6,6 +6,21 @@ use crate::fixtures::{MEMORY, claim, local, object, pod, volume};
 use crate::sandbox::{assert_has, exists, isolated, read, sh, tree};
 
 #[test]
+fn a_generic_ephemeral_volume_is_the_persistent_volume_of_the_claim_named_after_it() {
+    isolated(|node| {
+        sh("mkdir store; echo kept > store/file");
+        let source = "ephemeral: {volumeClaimTemplate: {spec: {accessModes: [ReadWriteOnce]}}}";
+        node.put("claim", &local("web-v", node.dir.join("store").display(), "ext4", ""));
+        node.put("web", &pod("web", &[("v", source)]));
+        node.once(&[], 0);
+        assert_eq!(read(volume("web", "local-volume", "web-v/file")), "kept\n");
+        node.delete("web");
+        node.once(&[], 0);
+        assert_eq!((node.mounts(), &*read("store/file")), (vec![], "kept\n"));
+    });
+}
+
+#[test]
 fn empty_dirs_are_open_to_all_and_memory_is_a_sized_tmpfs() {
     isolated(|node| {
         node.put("web", &pod("web", &[("disk", "emptyDir: {}"), ("mem", MEMORY)]));

@@ -6,11 +6,20 @@
 mod fixtures;
 mod sandbox;
 
+mod block;
+mod confinement;
+mod control;
 mod daemon;
 mod disks;
 mod effects;
+mod groups;
+mod growth;
 mod kinds;
+mod kubelet;
 mod manifests;
+mod nfs;
 mod once;
 mod roots;
+mod selinux;
 mod sweep;
+mod updates;

@@ -187,13 +187,10 @@ fn a_missing_or_wrong_folder_retires_nothing_but_another_spelling_does() {
 #[test]
 fn skipped_kinds_and_unbuilt_features_are_named() {
     isolated(|node| {
-        let with_sub_path = web().replace("mountPath: /mem", "mountPath: /mem, subPath: a");
-        node.put(
-            "all",
-            &(object("Service", "a", "") + &object("Endpoints", "a", "") + &with_sub_path),
-        );
+        let own_users = web().replace("spec:\n", "spec:\n  hostUsers: false\n");
+        node.put("all", &(object("Service", "a", "") + &object("Endpoints", "a", "") + &own_users));
         let log = node.once(&[], 0).log;
         assert_has(&log, "skipped kinds: Endpoints, Service");
-        assert_has(&log, "subPath");
+        assert_has(&log, "hostUsers");
     });
 }

@@ -16,13 +16,16 @@ fn each_pods_volumes_are_printed_as_text_or_json() {
         assert_eq!(ran.log, "");
 
         let status: Value = serde_json::from_str(&node.once(&["--json"], 0).out).unwrap();
-        let volumes = json!([{"name": "mem", "path": path, "ready": true, "reason": null}]);
+        let volumes = json!([{
+            "name": "mem", "path": path, "ready": true, "reason": null,
+            "waitingFor": null, "lastError": null, "size": null, "reportedSize": null,
+        }]);
         let web = json!({
-            "name": "default/web", "uid": "web", "ready": true, "reason": null,
-            "volumes": volumes, "unsupported": [],
+            "name": "default/web", "uid": "web", "ready": true, "held": false, "reason": null,
+            "volumes": volumes, "unsupported": [], "errors": [],
         });
         let expected = json!({
-            "pods": [web], "leftovers": [], "unfinished": [],
+            "pods": [web], "holds": [], "leftovers": [], "unfinished": [],
             "manifestsRead": true, "manifestErrors": [], "skippedKinds": [],
         });
         assert_eq!(status, expected);

@@ -124,6 +124,30 @@ impl Sandbox {
         daemon
     }
 
+    /// Runs a command that talks to the daemon, expects the exit code `code`, and gives up in time.
+    #[track_caller]
+    pub(crate) fn ask(&self, arguments: &[&str], code: i32) -> Ran {
+        let mut command = Command::new("timeout");
+        command.arg(PATIENCE.as_secs().to_string()).arg(env!("CARGO_BIN_EXE_mountright-node"));
+        let ran = Ran::from(command.args(arguments).args(["--root-dir", "root"]).output().unwrap());
+        assert_eq!(ran.code, code, "{arguments:?}: {}{}\n{}", ran.out, ran.log, read("log"));
+        ran
+    }
+
+    /// The loop devices whose backing files are under the root: each one's name, and that file.
+    pub(crate) fn pins(&self) -> Vec<(String, String)> {
+        let root = format!("{}/root/", self.dir.display());
+        let pin = |entry: io::Result<fs::DirEntry>| {
+            let entry = entry.ok()?;
+            let backing = read(entry.path().join("loop/backing_file"));
+            let backing = backing.trim_end().strip_prefix(&root)?.to_owned();
+            Some((entry.file_name().into_string().ok()?, backing))
+        };
+        let mut pins: Vec<_> = fs::read_dir("/sys/block").unwrap().filter_map(pin).collect();
+        pins.sort_by(|left, right| left.1.cmp(&right.1));
+        pins
+    }
+
     /// The interpreter alone.
     pub(crate) fn host(&self, objects: &Objects) -> Host {
         fs::create_dir_all("root").unwrap();
@@ -143,6 +167,17 @@ impl Sandbox {
         let mut mounts: Vec<_> = table.lines().filter_map(describe).collect();
         mounts.sort();
         mounts
+    }
+}
+
+/// Loop devices outlive the namespace, so those that a test leaves are detached.
+impl Drop for Sandbox {
+    fn drop(&mut self) {
+        for (name, _) in self.pins() {
+            let mut losetup = Command::new("losetup");
+            let _ =
+                losetup.env("PATH", search_path()).args(["-d", &format!("/dev/{name}")]).status();
+        }
     }
 }
 

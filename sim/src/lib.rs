@@ -27,6 +27,8 @@ mod agent;
 mod check;
 mod cluster;
 mod condition;
+#[doc(hidden)]
+pub mod conformance;
 mod document;
 mod form;
 mod host;

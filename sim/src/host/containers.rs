@@ -1,6 +1,6 @@
 //! Containers, which hold on to what was mounted when they started, and write to it.
 
-use mountright_model::{Access, Path, PodUid, layout};
+use mountright_model::{Access, Mode, Path, PodUid, layout};
 
 use super::{Bytes, Health, Host, Keeper, Location, Node};
 use crate::setting::{Changed, PodInfo, mount_point};
@@ -39,9 +39,12 @@ impl Host {
                 | Kind::CsiInline => None,
             };
             if let Some(keeper) = keeper {
-                self.put(root.join("data"), Node::file(Bytes::Data(keeper)));
-                // The directory is setgid.
-                self.groups.extend(self.group_of(&path).map(|gid| (root.join("data"), gid)));
+                let (data, mut file) = (root.join("data"), Node::file(Bytes::Data(keeper)));
+                if self.inherit_group(&path, &data) {
+                    // As a later grant would leave it, so that one makes no new state.
+                    file = file.with_mode(Mode(0o664));
+                }
+                self.put(data, file);
             }
             held.push((path, root));
         }

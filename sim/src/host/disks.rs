@@ -1,8 +1,12 @@
 //! Block devices: a name, an identity and a content, each of which can change without the others.
 
-use mountright_model::{Disk, DiskContent, DiskId, ErrorKind, FsType, MountOptions, Path};
+use mountright_model::{Disk, DiskContent, DiskId, FsType, MountOptions, Outcome, Path};
 
-use super::{Extent, Fs, Harm, Host, Location, Mount, Node};
+use super::files::LastLink;
+use super::{Answer, Extent, Failure, Fs, Harm, Host, Location, Mount, Node};
+
+/// What `fsck` exits with when it cannot do its work.
+const FSCK_CANNOT_CHECK: u8 = 8;
 
 /// What a probe of a disk reads. Whether it holds data is another matter: see [`Host::holds_data`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -20,18 +24,26 @@ impl Host {
         self.tree(&Location::top(Fs::Disk(disk.clone()))).any(|(_, node)| node.is_precious())
     }
 
-    pub(crate) fn probe(&self, device: &Path) -> Result<(DiskId, DiskContent), ErrorKind> {
-        let id = self.disk_at(device).ok_or(ErrorKind::NotFound)?;
+    pub(crate) fn probe(&self, device: &Path) -> Result<(DiskId, DiskContent), Failure> {
+        let (_, Node::Device(id)) = self.find(device, LastLink::Cross)? else {
+            return Err(Failure::Other);
+        };
         match &self.disks[id] {
             Surface::Reads(content) => Ok((id.clone(), content.clone())),
-            Surface::Unreadable => Err(ErrorKind::Other),
+            Surface::Unreadable => Err(Failure::Other),
         }
     }
 
     /// The disk's content, if its device name is still its own.
-    pub(super) fn verify(&self, disk: &Disk) -> Result<DiskContent, ErrorKind> {
+    pub(super) fn verify(&self, disk: &Disk) -> Result<DiskContent, Failure> {
         let (id, content) = self.probe(&disk.device)?;
-        if id == disk.id { Ok(content) } else { Err(ErrorKind::Changed) }
+        if id == disk.id { Ok(content) } else { Err(Failure::Changed) }
+    }
+
+    pub(super) fn check_filesystem(&self, disk: &Disk) -> Answer {
+        let has_one = matches!(self.verify(disk)?, DiskContent::Filesystem(_));
+        let can_check = has_one && !self.is_mounted(&Fs::Disk(disk.id.clone()));
+        Ok(Outcome::Exit(if can_check { 0 } else { FSCK_CANNOT_CHECK }))
     }
 
     pub(super) fn format(
@@ -40,13 +52,18 @@ impl Host {
         expected: &DiskContent,
         filesystem: &FsType,
         extent: Extent,
-    ) -> Result<(), ErrorKind> {
+    ) -> Result<(), Failure> {
         if self.verify(disk)? != *expected {
-            return Err(ErrorKind::Changed);
+            return Err(Failure::Changed);
         }
-        if self.holds_data(&disk.id) {
+        let fs = Fs::Disk(disk.id.clone());
+        if self.is_mounted(&fs) {
+            return Err(Failure::Other);
+        } else if self.holds_data(&disk.id) {
             self.note(Harm::Formatted(disk.device.clone()));
         }
+        self.nodes.retain(|at, _| at.fs != fs);
+        self.groups.retain(|at, _| at.fs != fs);
         let content = match extent {
             Extent::Whole => DiskContent::Filesystem(filesystem.clone()),
             Extent::Part => DiskContent::Unrecognised,
@@ -61,10 +78,20 @@ impl Host {
         filesystem: &FsType,
         target: &Path,
         options: &MountOptions,
-    ) -> Result<(), ErrorKind> {
-        if self.verify(disk)? != DiskContent::Filesystem(filesystem.clone()) {
-            return Err(ErrorKind::Invalid);
+    ) -> Result<(), Failure> {
+        let (content, target) = (self.verify(disk)?, self.find_dir(target)?);
+        if content != DiskContent::Filesystem(filesystem.clone()) {
+            return Err(Failure::Invalid);
         }
-        self.attach(target, Mount::new(Location::top(Fs::Disk(disk.id.clone())), options.clone()))
+        let mount = Mount::new(Location::top(Fs::Disk(disk.id.clone())), options.clone());
+        let is_same_disk = |other: &&Mount| other.root.fs == mount.root.fs;
+        // A second mount shares the filesystem, and cannot change whether that is read-only.
+        let earlier = self.mounts().map(|(_, it)| it).find(is_same_disk);
+        if earlier.is_some_and(|it| it.is_sealed() != mount.is_sealed())
+            || self.mount_at(&target).filter(is_same_disk).is_some()
+        {
+            return Err(Failure::Busy);
+        }
+        self.attach(&target, mount)
     }
 }

@@ -1,11 +1,9 @@
 //! A strict CSI driver: it mounts for real, remembers what it was asked, and notes calls that come
 //! out of order.
 
-use mountright_model::{
-    CsiCall, CsiVolume, Effect, ErrorKind, Mode, MountOption, MountOptions, Path, layout,
-};
+use mountright_model::{CsiCall, CsiVolume, Effect, Mode, MountOption, MountOptions, Path, layout};
 
-use super::{Extent, Fs, Harm, Health, Host, Location, Mount};
+use super::{Extent, Failure, Fs, Harm, Health, Host, Location, Mount};
 
 /// A call as the driver sees it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -86,23 +84,23 @@ impl Host {
         }
     }
 
-    pub(crate) fn call_driver(&mut self, call: &Call) -> Result<(), ErrorKind> {
+    pub(crate) fn call_driver(&mut self, call: &Call) -> Result<(), Failure> {
         self.receive(call);
         let result = match call.verb {
             Verb::Stage | Verb::Publish => self.driver_mount(call),
             Verb::Unpublish | Verb::Unstage => self.driver_unmount(call),
         };
-        result.map_err(|_| ErrorKind::Refused)
+        result.map_err(|_| Failure::Refused)
     }
 
-    fn driver_mount(&mut self, call: &Call) -> Result<(), ErrorKind> {
+    fn driver_mount(&mut self, call: &Call) -> Result<(), Failure> {
         let root = Location::top(Fs::Remote(call.volume.handle.clone()));
         let mut mount = Mount::new(root, call.options.clone());
         if let Some(staging) = &call.staging {
             let Some(staged) = self.mount_at(staging).filter(|staged| staged.root == mount.root)
             else {
                 self.note(Harm::OutOfOrder("a volume was published without being staged"));
-                return Err(ErrorKind::Refused);
+                return Err(Failure::Refused);
             };
             // A label belongs to the filesystem as it was first mounted, whatever a bind asks for.
             let own = call.options.iter().map(MountOption::expose).filter(|it| !is_label(it));
@@ -110,7 +108,7 @@ impl Host {
             mount.health = staged.health;
         }
         match self.mount_at(&call.target) {
-            Some(there) if there.root != mount.root => return Err(ErrorKind::Exists),
+            Some(there) if there.root != mount.root => return Err(Failure::Exists),
             Some(there) if there.health == Health::Live => {}
             // Asked again, a driver replaces a mount that has died.
             Some(_) => {
@@ -126,7 +124,7 @@ impl Host {
         Ok(())
     }
 
-    fn driver_unmount(&mut self, call: &Call) -> Result<(), ErrorKind> {
+    fn driver_unmount(&mut self, call: &Call) -> Result<(), Failure> {
         let fs = Fs::Remote(call.volume.handle.clone());
         let in_pod = |(path, mount): (&Path, &Mount)| mount.root.fs == fs && *path != call.target;
         if call.verb == Verb::Unstage && self.mounts().any(in_pod) {

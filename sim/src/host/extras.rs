@@ -1,14 +1,11 @@
-//! What lies on top of plain files and mounts: subPath binds, groups, raw devices, NFS and sizes.
+//! What lies on top of plain files and mounts: subPath binds, raw devices, NFS and sizes.
 
 use mountright_model::{
-    ErrorKind, FileName, Grant, Mode, MountMatch, MountOptions, MountSpec, MountedDisk, NfsExport,
-    Outcome, Path, RelativePath, Store, VolumeHandle,
+    FileName, Mode, MountOptions, MountedDisk, NfsExport, Outcome, Path, RelativePath, VolumeHandle,
 };
 
-use super::{Answer, Bytes, Extent, Fs, Health, Host, Location, Mount, Node};
-
-/// How many links one path may lead through.
-const MOST_LINKS: usize = 8;
+use super::files::{LastLink, MOST_LINKS, unless_absent};
+use super::{Answer, Bytes, Extent, Failure, Fs, Health, Host, Location, Mount, Node};
 
 /// In bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -23,43 +20,60 @@ impl Fs {
     }
 }
 
-impl Host {
-    /// Adds the stores whose options are not compared to [`Host::compare_mount`].
-    pub(super) fn inspect_any(&self, spec: &MountSpec) -> Answer {
-        let root = match &spec.store {
-            Store::Device(device) => Some(self.resolve(device)),
-            Store::Nfs(export) => Some(Location::top(Fs::of_export(export))),
-            Store::Part(volume, path) => {
-                self.find_part(volume, path).ok().map(|it| self.resolve(&it))
-            }
-            Store::Memory | Store::Directory(_) | Store::Disk(_) | _ => {
-                return self.compare_mount(spec);
-            }
-        };
-        Ok(Outcome::Mount(match self.mount_at(&spec.target) {
-            None => MountMatch::Unmounted,
-            Some(mount) if mount.health != Health::Live => MountMatch::Dead,
-            Some(mount) if Some(&mount.root) == root.as_ref() => MountMatch::Same,
-            Some(_) => MountMatch::OtherStore,
-        }))
+/// The search for a part of a volume.
+struct Search {
+    top: Path,
+    at: Path,
+    /// The names still to take, last first.
+    ahead: Vec<FileName>,
+    links: usize,
+}
+
+impl Search {
+    fn new(top: Path, path: &RelativePath) -> Self {
+        let mut search = Self { at: top.clone(), top, ahead: Vec::new(), links: 0 };
+        search.take_first(path.as_str());
+        search
     }
 
-    /// Where `path` leads inside `volume`. Links here are relative and have no `..`, so stay inside.
-    fn find_part(&self, volume: &Path, path: &RelativePath) -> Result<Path, ErrorKind> {
-        let names =
-            |path: &RelativePath| Vec::from_iter(path.as_str().rsplit('/').flat_map(FileName::new));
-        let (mut at, mut ahead, mut links) = (volume.clone(), names(path), 0);
-        while let Some(name) = ahead.pop() {
-            match self.node(&at.join(&name)) {
-                Some(Node::Link(_)) if links == MOST_LINKS => return Err(ErrorKind::Invalid),
-                Some(Node::Link(target)) => {
-                    links += 1;
-                    ahead.extend(names(target));
+    fn take_first(&mut self, path: &str) {
+        self.ahead.extend(path.rsplit('/').flat_map(FileName::new));
+    }
+
+    /// Goes on to the part, or else stops before the first thing that is missing and returns that.
+    fn advance(&mut self, host: &Host) -> Result<Option<Path>, Failure> {
+        while let Some(name) = self.ahead.pop() {
+            let next = self.at.join(&name);
+            match host.node(&next) {
+                None if !host.is_dir(&self.at) => return Err(Failure::NotADirectory),
+                None => {
+                    self.ahead.push(name);
+                    return Ok(Some(next));
                 }
-                Some(_) | None => at = at.join(&name),
+                Some(Node::Link(_) | Node::HostLink(_)) if self.links == MOST_LINKS => {
+                    return Err(Failure::Loop);
+                }
+                Some(Node::Link(target)) => {
+                    self.links += 1;
+                    self.take_first(target.as_str());
+                }
+                Some(Node::HostLink(target)) => {
+                    self.links += 1;
+                    self.take_first(target.below(&self.top).ok_or(Failure::Invalid)?);
+                    self.at = self.top.clone();
+                }
+                Some(Node::Dir(_) | Node::File(_) | Node::Device(_)) => self.at = next,
             }
         }
-        Ok(at)
+        Ok(None)
+    }
+}
+
+impl Host {
+    /// What `path` names inside `volume`.
+    pub(super) fn find_part(&self, volume: &Path, path: &RelativePath) -> Result<Path, Failure> {
+        let mut search = Search::new(self.find_dir(volume)?, path);
+        if search.advance(self)?.is_some() { Err(Failure::NotFound) } else { Ok(search.at) }
     }
 
     pub(super) fn bind_sub_path(
@@ -68,72 +82,40 @@ impl Host {
         path: &RelativePath,
         target: &Path,
         extent: Extent,
-    ) -> Result<(), ErrorKind> {
-        let part = self.find_part(volume, path)?;
-        if self.node(&part).is_none() {
-            self.make_dirs(&part, Mode(0o755), Extent::Whole)?;
+    ) -> Result<(), Failure> {
+        let (top, like_top) = self.find(volume, LastLink::Cross)?;
+        let like_top @ Node::Dir(_) = like_top.clone() else { return Err(Failure::NotADirectory) };
+        let mut search = Search::new(top, path);
+        while let Some(missing) = search.advance(self)? {
+            self.create(&missing, like_top.clone())?;
         }
-        self.create(
-            target,
-            if self.is_dir(&part) { Node::Dir(Mode(0o750)) } else { Node::file(Bytes::Empty) },
-        )?;
-        if extent == Extent::Part { Ok(()) } else { self.bind(&part, target) }
-    }
-
-    pub(crate) fn group_of(&self, path: &Path) -> Option<u32> {
-        self.groups.get(&self.resolve(path)).copied()
-    }
-
-    pub(super) fn inspect_group(&self, dir: &Path, grant: Grant) -> Outcome {
-        if self.group_of(dir) == Some(grant.gid) { Outcome::Same } else { Outcome::Different }
-    }
-
-    pub(super) fn grant_group(
-        &mut self,
-        dir: &Path,
-        grant: Grant,
-        extent: Extent,
-    ) -> Result<(), ErrorKind> {
-        self.node(dir).ok_or(ErrorKind::NotFound)?;
-        let top = self.resolve(dir);
-        let files =
-            self.tree(&top).filter(|(_, node)| node.bytes().is_some()).map(|(at, _)| at.clone());
-        // Only files and the top are followed, since nothing can tell a directory's group apart.
-        let pending: Vec<_> = files
-            .chain([top.clone()])
-            .filter(|at| self.groups.get(at) != Some(&grant.gid))
-            .collect();
-        let count = if extent == Extent::Whole { pending.len() } else { 1 };
-        self.groups.extend(pending.into_iter().take(count).map(|at| (at, grant.gid)));
-        Ok(())
-    }
-
-    /// Forgets the groups of files that are gone.
-    pub(super) fn drop_stale_groups(&mut self) {
-        let mut groups = std::mem::take(&mut self.groups);
-        groups.retain(|at, _| {
-            self.node_at(at).is_some()
-                && (!matches!(at.fs, Fs::Memory(_)) || self.is_mounted(&at.fs))
-        });
-        self.groups = groups;
+        let point = if self.is_dir(&search.at) {
+            Node::Dir(Mode(0o750))
+        } else {
+            Node::file(Bytes::Empty).with_mode(Mode(0o640))
+        };
+        self.create(target, point)?;
+        if extent == Extent::Part { Ok(()) } else { self.bind(&search.at, target) }
     }
 
     pub(super) fn resolve_device(&self, path: &Path) -> Answer {
-        match self.node(path) {
+        let found = self.place(path).and_then(|place| self.find(&place.path, LastLink::Follow));
+        match unless_absent(found)? {
             None => Ok(Outcome::Absent),
-            Some(Node::Device(_)) => Ok(Outcome::Paths(vec![path.clone()])),
-            Some(_) => Err(ErrorKind::Invalid),
+            Some((device, Node::Device(_))) => Ok(Outcome::Paths(vec![device])),
+            Some(_) => Err(Failure::Invalid),
         }
     }
 
-    /// Nothing follows this link, so its target is kept without the leading slash.
-    pub(super) fn link_device(&mut self, device: &Path, link: &Path) -> Result<(), ErrorKind> {
-        let target = RelativePath::new(device.as_str().trim_start_matches('/'));
-        self.create(link, Node::Link(target.map_err(|_| ErrorKind::Invalid)?))
+    pub(super) fn bind_device(&mut self, device: &Path, target: &Path) -> Result<(), Failure> {
+        match self.find(device, LastLink::Cross)? {
+            (_, Node::Device(_)) => self.bind(device, target),
+            _ => Err(Failure::Invalid),
+        }
     }
 
-    pub(super) fn pin(&mut self, path: &Path) -> Result<(), ErrorKind> {
-        self.node(path).ok_or(ErrorKind::NotFound)?;
+    pub(super) fn pin(&mut self, path: &Path) -> Result<(), Failure> {
+        self.node(path).ok_or(Failure::NotFound)?;
         self.pinned.insert(path.clone());
         Ok(())
     }
@@ -143,8 +125,8 @@ impl Host {
         self.pinned.iter().any(|path| self.resolve(path) == self.resolve(device))
     }
 
-    pub(super) fn unmount_unless_pinned(&mut self, path: &Path) -> Result<(), ErrorKind> {
-        if self.pinned.contains(path) { Err(ErrorKind::Busy) } else { self.unmount(path) }
+    pub(super) fn unmount_unless_pinned(&mut self, path: &Path) -> Result<(), Failure> {
+        if self.pinned.contains(path) { Err(Failure::Busy) } else { self.unmount(path) }
     }
 
     pub(super) fn mount_nfs(
@@ -152,24 +134,24 @@ impl Host {
         export: &NfsExport,
         target: &Path,
         options: &MountOptions,
-    ) -> Result<(), ErrorKind> {
+    ) -> Result<(), Failure> {
         self.attach(target, Mount::new(Location::top(Fs::of_export(export)), options.clone()))
     }
 
     /// Without its server, a plain unmount never comes back.
-    pub(super) fn unmount_remote(&mut self, path: &Path) -> Result<(), ErrorKind> {
+    pub(super) fn unmount_remote(&mut self, path: &Path) -> Result<(), Failure> {
         match self.mount_at(path) {
-            Some(mount) if mount.health != Health::Live => Err(ErrorKind::Uncertain),
+            Some(mount) if mount.health != Health::Live => Err(Failure::Uncertain),
             Some(_) | None => self.unmount(path),
         }
     }
 
-    pub(super) fn sizes_mut(&mut self, disk: &MountedDisk) -> Result<&mut Sizes, ErrorKind> {
-        let id = self.disk_at(&disk.device).ok_or(ErrorKind::NotFound)?.clone();
+    pub(super) fn sizes_mut(&mut self, disk: &MountedDisk) -> Result<&mut Sizes, Failure> {
+        let id = self.disk_at(&disk.device).ok_or(Failure::NotFound)?.clone();
         if self.resolve(&disk.target).fs != Fs::Disk(id.clone()) {
-            return Err(ErrorKind::Changed);
+            return Err(Failure::Changed);
         }
-        self.sizes.get_mut(&id).ok_or(ErrorKind::Invalid)
+        self.sizes.get_mut(&id).ok_or(Failure::Invalid)
     }
 
     pub(crate) fn sizes_at(&self, device: &Path) -> Option<Sizes> {

@@ -6,15 +6,16 @@
 mod removal;
 mod walk;
 
+use std::borrow::Cow;
 use std::sync::Arc;
 
 use mountright_model::{
-    Anchor, DiskId, Entry, ErrorKind, FileKind, FileName, Mode, Outcome, Path, Record, RecordKind,
+    Anchor, DiskId, Entry, FileKind, FileName, Mode, Outcome, Path, Record, RecordKind,
     RelativePath, VolumeHandle, layout,
 };
 
-pub(super) use self::walk::{LastLink, Miss, Place, unless_absent};
-use super::{Answer, Extent, Harm, Host};
+pub(super) use self::walk::{LastLink, MOST_LINKS, Miss, Place, unless_absent};
+use super::{Answer, Extent, Failure, Harm, Host};
 use crate::action::Crash;
 
 /// Where a filesystem keeps what has no name any more, and is still bound somewhere.
@@ -71,6 +72,8 @@ pub(crate) enum Node {
     Dir(Mode),
     File(File),
     Link(RelativePath),
+    /// A link with an absolute target.
+    HostLink(Path),
     Device(DiskId),
 }
 
@@ -101,10 +104,30 @@ pub(crate) enum Keeper {
     Nobody,
 }
 
+impl Bytes {
+    /// The bytes themselves. What a user wrote is always the same word.
+    pub(crate) fn spelt(&self) -> Cow<'_, [u8]> {
+        match self {
+            Self::Empty => Cow::Borrowed(b""),
+            Self::Record(record) => record.encode().into(),
+            Self::Payload(bytes) => Cow::Borrowed(bytes),
+            Self::Data(_) => Cow::Borrowed(b"data"),
+        }
+    }
+}
+
 impl Node {
     /// A durable file.
     pub(crate) fn file(bytes: Bytes) -> Self {
         Self::File(File { bytes, mode: Mode(0o644), bytes_synced: true, name_synced: true })
+    }
+
+    /// The same file or directory with another mode.
+    pub(super) fn with_mode(mut self, new: Mode) -> Self {
+        if let Self::Dir(mode) | Self::File(File { mode, .. }) = &mut self {
+            *mode = new;
+        }
+        self
     }
 
     pub(crate) fn bytes(&self) -> Option<&Bytes> {
@@ -119,7 +142,7 @@ impl Node {
         match self {
             Self::Dir(_) => FileKind::Directory,
             Self::File(_) => FileKind::File,
-            Self::Link(_) => FileKind::Symlink,
+            Self::Link(_) | Self::HostLink(_) => FileKind::Symlink,
             Self::Device(_) => FileKind::BlockDevice,
         }
     }
@@ -153,6 +176,10 @@ impl Host {
         self.nodes.insert(location, node);
     }
 
+    pub(crate) fn locations(&self) -> impl Iterator<Item = &Location> {
+        self.nodes.keys()
+    }
+
     /// The nodes at and below `top` in its own filesystem, parents first.
     pub(crate) fn tree<'a>(
         &'a self,
@@ -182,20 +209,17 @@ impl Host {
         match unless_absent(self.find(path, LastLink::Cross))? {
             None => Ok(Outcome::Absent),
             Some((dir, Node::Dir(_))) => Ok(Outcome::Entries(self.entries(&dir))),
-            Some(_) => Err(ErrorKind::NotADirectory),
+            Some(_) => Err(Failure::NotADirectory),
         }
     }
 
     /// What `read` makes of the node at `path`, which is damaged if it makes nothing of it.
-    fn read(&self, path: &Path, read: impl FnOnce(&Node) -> Option<Outcome>) -> Outcome {
-        match unless_absent(self.find(path, LastLink::Keep)) {
-            Ok(Some((_, node))) => read(node).unwrap_or(Outcome::Damaged),
-            Ok(None) => Outcome::Absent,
-            Err(kind) => kind.into(),
-        }
+    fn read(&self, path: &Path, read: impl FnOnce(&Node) -> Option<Outcome>) -> Answer {
+        let found = unless_absent(self.find(path, LastLink::Keep))?;
+        Ok(found.map_or(Outcome::Absent, |(_, node)| read(node).unwrap_or(Outcome::Damaged)))
     }
 
-    pub(super) fn read_link(&self, path: &Path) -> Outcome {
+    pub(super) fn read_link(&self, path: &Path) -> Answer {
         self.read(path, |node| {
             let Node::Link(target) = node else { return None };
             FileName::new(target.as_str()).ok().map(Outcome::Name)
@@ -203,24 +227,29 @@ impl Host {
     }
 
     pub(crate) fn read_record(&self, path: &Path, kind: RecordKind) -> Outcome {
+        self.find_record(path, kind).unwrap_or_else(|failure| failure.kind().into())
+    }
+
+    pub(super) fn find_record(&self, path: &Path, kind: RecordKind) -> Answer {
         self.read(path, |node| {
             let Bytes::Record(record) = node.bytes()? else { return None };
             (RecordKind::from(&**record) == kind).then(|| Outcome::Record(Record::clone(record)))
         })
     }
 
-    pub(crate) fn create(&mut self, path: &Path, node: Node) -> Result<(), ErrorKind> {
+    pub(crate) fn create(&mut self, path: &Path, node: Node) -> Result<(), Failure> {
         let Place { dir, entry, .. } = self.place(path)?;
         if entry.is_unlinked() {
-            return Err(ErrorKind::NotFound);
+            return Err(Failure::NotFound);
         } else if self.nodes.contains_key(&entry) {
-            return Err(ErrorKind::Exists);
+            return Err(Failure::Exists);
         }
         self.check_writable(&dir)?;
         if self.traits.is_full && entry.fs == Fs::Root {
-            return Err(ErrorKind::NoSpace);
+            return Err(Failure::NoSpace);
         }
         self.unsynced_removals.remove(&entry);
+        self.inherit_group(&dir, &entry);
         self.nodes.insert(entry, node);
         Ok(())
     }
@@ -230,7 +259,7 @@ impl Host {
         path: &Path,
         mode: Mode,
         extent: Extent,
-    ) -> Result<(), ErrorKind> {
+    ) -> Result<(), Failure> {
         let mut missing = Vec::new();
         for dir in std::iter::successors(Some(path.clone()), Path::parent) {
             match self.find_dir(&dir) {
@@ -243,7 +272,7 @@ impl Host {
         let mut first = missing.iter().rev().take(count);
         let made = first.try_for_each(|dir| self.create(dir, Node::Dir(mode)));
         // Only a link that leads nowhere is both missing and there.
-        made.map_err(|kind| if kind == ErrorKind::Exists { ErrorKind::NotADirectory } else { kind })
+        made.map_err(|kind| if kind == Failure::Exists { Failure::NotADirectory } else { kind })
     }
 
     /// A file just written, of which nothing is durable yet.
@@ -253,9 +282,9 @@ impl Host {
         Node::File(File { bytes, mode, bytes_synced, name_synced: safe })
     }
 
-    pub(super) fn make_file(&mut self, path: &Path, mode: Mode) -> Result<(), ErrorKind> {
+    pub(super) fn make_file(&mut self, path: &Path, mode: Mode) -> Result<(), Failure> {
         match self.create(path, self.fresh_file(path, Bytes::Empty, mode)) {
-            Err(ErrorKind::Exists) if self.stat(path)? == Outcome::Kind(FileKind::File) => Ok(()),
+            Err(Failure::Exists) if self.stat(path)? == Outcome::Kind(FileKind::File) => Ok(()),
             result => result,
         }
     }
@@ -265,21 +294,22 @@ impl Host {
         path: &Path,
         record: &Record,
         extent: Extent,
-    ) -> Result<(), ErrorKind> {
+    ) -> Result<(), Failure> {
         let path = &self.place(path)?.path;
         match self.node(path) {
             None => self.make_file(path, Mode(0o644))?,
             Some(Node::File(_)) => self.check_writable(path)?,
-            Some(Node::Link(_)) => return Err(ErrorKind::NotADirectory),
-            Some(Node::Dir(_) | Node::Device(_)) => return Err(ErrorKind::Other),
+            Some(Node::Link(_) | Node::HostLink(_)) => return Err(Failure::Loop),
+            Some(Node::Dir(_)) => return Err(Failure::IsADirectory),
+            Some(Node::Device(_)) => return Err(Failure::Invalid),
         }
         let fits = extent == Extent::Whole && !self.traits.is_full;
         let bytes = if fits { Bytes::Record(Arc::new(record.clone())) } else { Bytes::Empty };
         self.put(self.resolve(path), self.fresh_file(path, bytes, Mode(0o644)));
-        if self.traits.is_full { Err(ErrorKind::NoSpace) } else { Ok(()) }
+        if self.traits.is_full { Err(Failure::NoSpace) } else { Ok(()) }
     }
 
-    pub(super) fn sync(&mut self, path: &Path) -> Result<(), ErrorKind> {
+    pub(super) fn sync(&mut self, path: &Path) -> Result<(), Failure> {
         let synced = self.resolve(&self.find(path, LastLink::Cross)?.0);
         self.unsynced_removals.retain(|at, _| !at.is_in(&synced));
         let record = self.node(&path.join(layout::CSI_RECORD)).and_then(Node::bytes);
@@ -295,15 +325,6 @@ impl Host {
         Ok(())
     }
 
-    /// Every path at and below `path`, through mounts, each after its children.
-    pub(super) fn children_first(&self, path: &Path) -> Vec<Path> {
-        let below = self
-            .entries(path)
-            .into_iter()
-            .flat_map(|entry| self.children_first(&path.join(&entry.name)));
-        below.chain(self.node(path).map(|_| path.clone())).collect()
-    }
-
     /// Drops a tmpfs that is no longer mounted.
     pub(super) fn drop_memory(&mut self, path: &Path) {
         let top = Location::top(Fs::Memory(path.clone()));
@@ -317,8 +338,10 @@ impl Host {
     pub(crate) fn disown(&mut self, dir: &Path) {
         for (at, node) in &mut self.nodes {
             let place = if let Fs::Memory(mounted_at) = &at.fs { mounted_at } else { &at.path };
-            if place.starts_with(dir) && node.bytes() == Some(&Bytes::Data(Keeper::Pod)) {
-                *node = Node::file(Bytes::Data(Keeper::Nobody));
+            if let Node::File(File { bytes: Bytes::Data(keeper @ Keeper::Pod), .. }) = node
+                && place.starts_with(dir)
+            {
+                *keeper = Keeper::Nobody;
             }
         }
     }
@@ -329,7 +352,7 @@ impl Host {
         self.nodes.retain(|at, node| match node {
             _ if matches!(at.fs, Fs::Memory(_)) || at.is_unlinked() => false,
             Node::File(file) => file.name_synced || crash != Crash::PowerCutLosingNames,
-            Node::Dir(_) | Node::Link(_) | Node::Device(_) => true,
+            Node::Dir(_) | Node::Link(_) | Node::HostLink(_) | Node::Device(_) => true,
         });
         if crash == Crash::PowerCutLosingNames {
             self.nodes.extend(removed);

@@ -6,18 +6,21 @@ mod containers;
 mod disks;
 mod driver;
 mod extras;
+mod failure;
 mod files;
+mod groups;
 mod mounts;
 mod payload;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mountright_model::{Containers, CsiVolume, DiskId, Effect, ErrorKind, Outcome, Path, PodUid};
+use mountright_model::{Containers, CsiVolume, DiskId, Effect, Outcome, Path, PodUid};
 
 use self::containers::Sandbox;
 pub(crate) use self::disks::Surface;
 pub(crate) use self::driver::{Call, Verb};
 pub(crate) use self::extras::Sizes;
+pub(crate) use self::failure::Failure;
 pub(crate) use self::files::{Bytes, Fs, Keeper, Location, Node};
 pub(crate) use self::mounts::{Health, Mount};
 pub(crate) use self::payload::Objects;
@@ -33,7 +36,7 @@ pub(crate) struct Host {
     pub(crate) disks: BTreeMap<DiskId, Surface>,
     /// The sizes of the disks whose volumes have a capacity.
     pub(crate) sizes: BTreeMap<DiskId, Sizes>,
-    /// The files and tops of volumes that have been given to a group.
+    /// The group of each node that has another than root's.
     groups: BTreeMap<Location, u32>,
     /// The paths that have a loop device.
     pub(crate) pinned: BTreeSet<Path>,
@@ -81,7 +84,7 @@ pub(crate) enum Extent {
     Part,
 }
 
-type Answer = Result<Outcome, ErrorKind>;
+type Answer = Result<Outcome, Failure>;
 
 impl Host {
     /// Performs an effect that concerns the node. `objects` is asked only about payloads.
@@ -91,12 +94,22 @@ impl Host {
         extent: Extent,
         objects: Objects<'_>,
     ) -> Outcome {
+        self.attempt(effect, extent, objects).unwrap_or_else(|failure| failure.kind().into())
+    }
+
+    /// As [`Self::perform`], with all that is known of a failure.
+    pub(crate) fn attempt(
+        &mut self,
+        effect: &Effect,
+        extent: Extent,
+        objects: Objects<'_>,
+    ) -> Answer {
         let done = |()| Outcome::Done;
         let answer = match effect {
             Effect::Stat(path) => self.stat(path),
             Effect::ListDir(path) => self.list(path),
-            Effect::ReadLink(path) => Ok(self.read_link(path)),
-            Effect::ReadRecord(path, kind) => Ok(self.read_record(path, *kind)),
+            Effect::ReadLink(path) => self.read_link(path),
+            Effect::ReadRecord(path, kind) => self.find_record(path, *kind),
             Effect::MakeDirs(path, mode) => self.make_dirs(path, *mode, extent).map(done),
             Effect::MakeFile(path, mode) => self.make_file(path, *mode).map(done),
             Effect::WriteRecord(path, record) => self.write_record(path, record, extent).map(done),
@@ -114,7 +127,7 @@ impl Host {
             Effect::MakeVersionDir(parent) => self.make_version_dir(parent),
             Effect::WritePayload(dir, payload) => self.write_payload(dir, payload, objects, extent),
             Effect::ComparePayload(dir, payload) => self.compare_payload(dir, payload, objects),
-            Effect::InspectMount(mount) => self.inspect_any(mount),
+            Effect::InspectMount(mount) => self.compare_mount(mount),
             Effect::ListMounts(path) => {
                 Ok(Outcome::Paths(self.mounts_under(path).cloned().collect()))
             }
@@ -134,11 +147,13 @@ impl Host {
             Effect::BindSubPath { volume, path, target } => {
                 self.bind_sub_path(volume, path, target, extent).map(done)
             }
-            Effect::InspectGroup(dir, grant) => Ok(self.inspect_group(dir, *grant)),
+            Effect::InspectGroup(dir, grant) => self.inspect_group(dir, *grant),
             Effect::GrantGroup(dir, grant) => self.grant_group(dir, *grant, extent).map(done),
             Effect::ResolveDevice(path) => self.resolve_device(path),
-            Effect::LinkDevice { device, link } => self.link_device(device, link).map(done),
-            Effect::BindDevice { device, target } => self.bind(device, target).map(done),
+            Effect::LinkDevice { device, link } => {
+                self.create(link, Node::HostLink(device.clone())).map(done)
+            }
+            Effect::BindDevice { device, target } => self.bind_device(device, target).map(done),
             Effect::PinDevice(path) => self.pin(path).map(done),
             Effect::UnpinDevice(path) => {
                 self.pinned.remove(path);
@@ -156,7 +171,7 @@ impl Host {
             Effect::FormatDisk { disk, expected, filesystem } => {
                 self.format(disk, expected, filesystem, extent).map(done)
             }
-            Effect::CheckFilesystem(disk) => self.verify(disk).map(|_| Outcome::Exit(0)),
+            Effect::CheckFilesystem(disk) => self.check_filesystem(disk),
             Effect::CsiStage(..)
             | Effect::CsiPublish(..)
             | Effect::CsiUnpublish(_)
@@ -169,7 +184,7 @@ impl Host {
             }
         };
         self.drop_stale_groups();
-        answer.unwrap_or_else(Outcome::from)
+        answer
     }
 
     fn runtime_word(&self, pod: &PodUid) -> Containers {

@@ -1,11 +1,11 @@
 //! The mount table, with binds, stacks, and mounts that are hidden under others.
 
 use mountright_model::{
-    ErrorKind, FileName, MountMatch, MountOption, MountOptions, MountSpec, Outcome, Path, Store,
+    FileName, MountMatch, MountOption, MountOptions, MountSpec, Outcome, Path, Store,
 };
 
 use super::files::{LastLink, unless_absent};
-use super::{Answer, Fs, Host, Location, Node};
+use super::{Answer, Failure, Fs, Host, Location, Node};
 
 /// The options that each mount has for itself. The rest are its filesystem's.
 const FLAGS: [&str; 8] =
@@ -39,6 +39,16 @@ impl Mount {
     pub(crate) fn new(root: Location, options: MountOptions) -> Self {
         let sealed = options.contains("ro") && matches!(root.fs, Fs::Memory(_) | Fs::Disk(_));
         Self { root, options, health: Health::Live, sealed, on: None, hidden_by: 0 }
+    }
+
+    /// Whether its filesystem is read-only.
+    pub(crate) fn is_sealed(&self) -> bool {
+        self.sealed
+    }
+
+    /// The directory or file that it covers.
+    pub(crate) fn covered(&self) -> Option<&Location> {
+        self.on.as_ref()
     }
 
     /// Its options as `statfs` shows them.
@@ -99,10 +109,10 @@ impl Host {
         point(one) == point(other)
     }
 
-    pub(super) fn check_writable(&self, path: &Path) -> Result<(), ErrorKind> {
+    pub(super) fn check_writable(&self, path: &Path) -> Result<(), Failure> {
         match self.mount_of(path) {
             Some((_, mount)) if mount.sealed || mount.options.contains("ro") => {
-                Err(ErrorKind::Other)
+                Err(Failure::ReadOnly)
             }
             Some(_) | None => Ok(()),
         }
@@ -131,14 +141,14 @@ impl Host {
     }
 
     /// Mounts a directory on a directory, or anything else on anything else.
-    pub(crate) fn attach(&mut self, target: &Path, mount: Mount) -> Result<(), ErrorKind> {
+    pub(crate) fn attach(&mut self, target: &Path, mount: Mount) -> Result<(), Failure> {
         let (target, _) = self.find(target, LastLink::Cross)?;
         let on = self.resolve(&target);
         let is_dir = |at| matches!(self.node_at(at), Some(Node::Dir(_)));
         if on.is_unlinked() {
-            return Err(ErrorKind::NotFound);
+            return Err(Failure::NotFound);
         } else if is_dir(&on) != is_dir(&mount.root) {
-            return Err(ErrorKind::NotADirectory);
+            return Err(Failure::NotADirectory);
         }
         self.mounts_below(&target).for_each(|below| below.hidden_by += 1);
         self.mounts.entry(target).or_default().push(Mount { on: Some(on), hidden_by: 0, ..mount });
@@ -154,7 +164,7 @@ impl Host {
         &mut self,
         target: &Path,
         options: &MountOptions,
-    ) -> Result<(), ErrorKind> {
+    ) -> Result<(), Failure> {
         let target = self.find_dir(target)?;
         let later = (2..).filter_map(|slot: usize| FileName::new(&format!("..{slot}")).ok());
         let names = [target.clone()].into_iter().chain(later.map(|name| target.join(&name)));
@@ -174,24 +184,31 @@ impl Host {
     }
 
     /// Binds a directory, a file or a device.
-    pub(crate) fn bind(&mut self, source: &Path, target: &Path) -> Result<(), ErrorKind> {
+    pub(crate) fn bind(&mut self, source: &Path, target: &Path) -> Result<(), Failure> {
         let (source, _) = self.find(source, LastLink::Cross)?;
         self.attach(target, self.bind_of(&source))
     }
 
-    pub(super) fn bind_directory(&mut self, source: &Path, target: &Path) -> Result<(), ErrorKind> {
+    pub(super) fn bind_directory(&mut self, source: &Path, target: &Path) -> Result<(), Failure> {
         self.bind(&self.find_dir(source)?, &self.find_dir(target)?)
     }
 
     /// The mount point that `path` names, and its topmost mount.
-    fn find_mount(&self, path: &Path) -> Result<Option<(Path, &Mount)>, ErrorKind> {
+    fn find_mount(&self, path: &Path) -> Result<Option<(Path, &Mount)>, Failure> {
         let place = self.place_to_clear(path)?;
         Ok(place.and_then(|place| self.mount_at(&place.path).map(|mount| (place.path, mount))))
     }
 
     /// The options that `spec` calls for, unless `mount` is of another store.
-    fn meaning(&self, spec: &MountSpec, mount: &Mount) -> Result<Option<MountOptions>, ErrorKind> {
+    fn meaning(&self, spec: &MountSpec, mount: &Mount) -> Result<Option<MountOptions>, Failure> {
         let find = |path| unless_absent(self.find(path, LastLink::Cross));
+        let on_top_of = |bind: &Mount| -> MountOptions {
+            words(&bind.shown_options()).chain(words(&spec.options)).collect()
+        };
+        let as_bind = |source: Option<Path>| {
+            let bind = self.bind_of(&source?);
+            (bind.root == mount.root).then(|| on_top_of(&bind))
+        };
         let is_right = match &spec.store {
             Store::Memory => {
                 matches!(mount.root.fs, Fs::Memory(_)) && mount.root.path == Path::root()
@@ -200,15 +217,18 @@ impl Host {
                 (find(device)?, &mount.root.fs),
                 (Some((_, Node::Device(id))), Fs::Disk(mounted)) if id == mounted
             ),
-            Store::Directory(source) => {
-                let bind = find(source)?.map(|(source, _)| self.bind_of(&source));
-                let inherited =
-                    bind.filter(|it| it.root == mount.root).map(|it| it.shown_options());
-                return Ok(inherited.map(|it| words(&it).chain(words(&spec.options)).collect()));
+            Store::Nfs(export) => mount.root.fs == Fs::of_export(export),
+            Store::Directory(source) => return Ok(as_bind(find(source)?.map(|(path, _)| path))),
+            Store::Part(volume, path) => return Ok(as_bind(self.find_part(volume, path).ok())),
+            Store::Device(device) => {
+                // Any node of the device will do.
+                let is_same = |node: &Node| {
+                    matches!(node, Node::Device(_)) && self.node_at(&mount.root) == Some(node)
+                };
+                let found = find(device)?.filter(|(_, node)| is_same(node));
+                return Ok(found.map(|(path, _)| on_top_of(&self.bind_of(&path))));
             }
-            Store::Device(_) | Store::Nfs(_) | Store::Part(..) | _ => {
-                unreachable!("the mount table cannot judge {:?}", spec.store)
-            }
+            _ => unreachable!("the mount table cannot judge {:?}", spec.store),
         };
         Ok(is_right.then(|| spec.options.clone()))
     }
@@ -219,8 +239,9 @@ impl Host {
         };
         let wanted_size = size(&spec.options).filter(|_| spec.store == Store::Memory);
         let is_same = |wanted| {
-            flags(&wanted).eq(flags(&mount.shown_options()))
-                && wanted_size.is_none_or(|wanted| size(&mount.options) == Some(wanted))
+            matches!(spec.store, Store::Device(_) | Store::Part(..))
+                || flags(&wanted).eq(flags(&mount.shown_options()))
+                    && wanted_size.is_none_or(|wanted| size(&mount.options) == Some(wanted))
         };
         Ok(Outcome::Mount(match self.meaning(spec, mount)?.map(is_same) {
             _ if mount.health != Health::Live => MountMatch::Dead,
@@ -230,25 +251,17 @@ impl Host {
         }))
     }
 
-    pub(super) fn inspect(&self, spec: &MountSpec) -> MountMatch {
-        if let Ok(Outcome::Mount(it)) = self.compare_mount(spec) {
-            it
-        } else {
-            MountMatch::OtherStore
-        }
-    }
-
-    pub(super) fn remount(&mut self, spec: &MountSpec) -> Result<(), ErrorKind> {
-        let (point, mount) = self.find_mount(&spec.target)?.ok_or(ErrorKind::Invalid)?;
-        let options = self.meaning(spec, mount)?.ok_or(ErrorKind::Changed)?;
+    pub(super) fn remount(&mut self, spec: &MountSpec) -> Result<(), Failure> {
+        let (point, mount) = self.find_mount(&spec.target)?.ok_or(Failure::Invalid)?;
+        let options = self.meaning(spec, mount)?.ok_or(Failure::Changed)?;
         let mount = mount.clone();
         let mut new_size = size(&mount.options);
-        if !matches!(spec.store, Store::Directory(_)) {
+        if matches!(spec.store, Store::Memory | Store::Disk(_)) {
             let (fs, sealed) = (&mount.root.fs, options.contains("ro"));
             // The filesystem must stay able to free what has been removed and is still held.
             let is_held = |(_, it): (_, &Mount)| it.root.fs == *fs && it.root.is_unlinked();
             if sealed && !mount.sealed && self.mounts().any(is_held) {
-                return Err(ErrorKind::Busy);
+                return Err(Failure::Busy);
             }
             new_size = size(&options).or(new_size);
             for other in self.mounts.values_mut().flatten().filter(|it| it.root.fs == *fs) {
@@ -260,11 +273,11 @@ impl Host {
         Ok(())
     }
 
-    pub(super) fn unmount(&mut self, path: &Path) -> Result<(), ErrorKind> {
+    pub(super) fn unmount(&mut self, path: &Path) -> Result<(), Failure> {
         let Some((point, mount)) = self.find_mount(path)? else { return Ok(()) };
         let gone = mount.root.clone();
         if self.in_sight().any(|(other, _)| *other != point && other.starts_with(&point)) {
-            return Err(ErrorKind::Busy);
+            return Err(Failure::Busy);
         }
         self.mounts_below(&point).for_each(|below| below.hidden_by -= 1);
         self.mounts.retain(|at, stack| {

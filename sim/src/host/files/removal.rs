@@ -1,9 +1,9 @@
 //! Taking names away: removals, renames and the quarantine. Errors come in the kernel's order.
 
-use mountright_model::{AtMount, Entry, ErrorKind, Outcome, Path, Removal};
+use mountright_model::{AtMount, Entry, Outcome, Path, Removal};
 
 use super::Place;
-use crate::host::{Answer, Bytes, Extent, Fs, Harm, Host, Location, Node};
+use crate::host::{Answer, Bytes, Extent, Failure, Fs, Harm, Host, Location, Node};
 
 /// One removal of a tree.
 struct Sweep<'a> {
@@ -17,24 +17,24 @@ struct Sweep<'a> {
 type Order<'a> = &'a dyn Fn(&Host, &Path, &mut [Entry]);
 
 impl Host {
-    pub(in crate::host) fn rename(&mut self, from: &Path, to: &Path) -> Result<(), ErrorKind> {
+    pub(in crate::host) fn rename(&mut self, from: &Path, to: &Path) -> Result<(), Failure> {
         let (from, to) = (self.place(from)?, self.place(to)?);
         if !self.share_a_mount(&from.dir, &to.dir) {
-            return Err(ErrorKind::Other);
+            return Err(Failure::CrossDevice);
         }
         self.check_writable(&from.dir)?;
         let found = self.nodes.get(&from.entry).filter(|_| !to.entry.is_unlinked());
-        let mut node = found.ok_or(ErrorKind::NotFound)?.clone();
+        let mut node = found.ok_or(Failure::NotFound)?.clone();
         if matches!(node, Node::Dir(_)) {
-            return Err(ErrorKind::Invalid);
+            return Err(Failure::Invalid);
         } else if from.entry == to.entry {
             return Ok(());
         } else if to.entry.holds(&from.entry) {
-            return Err(ErrorKind::NotEmpty);
+            return Err(Failure::NotEmpty);
         } else if matches!(self.nodes.get(&to.entry), Some(Node::Dir(_))) {
-            return Err(ErrorKind::Other);
+            return Err(Failure::IsADirectory);
         } else if self.is_mounted_on(&from.entry) {
-            return Err(ErrorKind::Busy);
+            return Err(Failure::Busy);
         }
         self.unlink(&to)?;
         if let Node::File(file) = &mut node {
@@ -42,21 +42,22 @@ impl Host {
         }
         self.nodes.remove(&from.entry);
         self.move_binds(&from.entry, &to.entry);
+        self.move_group(&from.entry, &to.entry);
         self.put(to.entry, node);
         Ok(())
     }
 
-    pub(in crate::host) fn remove_file(&mut self, path: &Path) -> Result<(), ErrorKind> {
+    pub(in crate::host) fn remove_file(&mut self, path: &Path) -> Result<(), Failure> {
         self.place_to_clear(path)?.map_or(Ok(()), |place| self.unlink(&place))
     }
 
-    fn unlink(&mut self, place: &Place) -> Result<(), ErrorKind> {
+    fn unlink(&mut self, place: &Place) -> Result<(), Failure> {
         self.check_writable(&place.dir)?;
         let Some(node) = self.nodes.get(&place.entry).cloned() else { return Ok(()) };
         if matches!(node, Node::Dir(_)) {
-            return Err(ErrorKind::Other);
+            return Err(Failure::IsADirectory);
         } else if self.is_mounted_on(&place.entry) {
-            return Err(ErrorKind::Busy);
+            return Err(Failure::Busy);
         }
         self.keep_for_binds(&place.entry);
         self.nodes.remove(&place.entry);
@@ -70,15 +71,15 @@ impl Host {
         Ok(())
     }
 
-    pub(in crate::host) fn remove_dir(&mut self, path: &Path) -> Result<(), ErrorKind> {
+    pub(in crate::host) fn remove_dir(&mut self, path: &Path) -> Result<(), Failure> {
         let Some(place) = self.place_to_clear(path)? else { return Ok(()) };
         self.check_writable(&place.dir)?;
         match self.nodes.get(&place.entry) {
             None => return Ok(()),
-            Some(Node::Dir(_)) if self.is_mounted_on(&place.entry) => return Err(ErrorKind::Busy),
+            Some(Node::Dir(_)) if self.is_mounted_on(&place.entry) => return Err(Failure::Busy),
             Some(Node::Dir(_)) if self.tree(&place.entry).nth(1).is_none() => {}
-            Some(Node::Dir(_)) => return Err(ErrorKind::NotEmpty),
-            Some(_) => return Err(ErrorKind::NotADirectory),
+            Some(Node::Dir(_)) => return Err(Failure::NotEmpty),
+            Some(_) => return Err(Failure::NotADirectory),
         }
         self.keep_for_binds(&place.entry);
         self.forget_tree(&place);
@@ -91,6 +92,7 @@ impl Host {
             let mut slots = (1..).map(|slot| Location::unlinked(entry.fs.clone(), slot));
             let kept = slots.find(|at| !self.nodes.contains_key(at)).expect("no number is last");
             self.move_binds(entry, &kept);
+            self.move_group(entry, &kept);
             self.put(kept, self.nodes[entry].clone());
         }
     }
@@ -129,7 +131,9 @@ impl Host {
         at_mount: AtMount,
         order: Order<'_>,
     ) -> Answer {
-        self.sweep(path, &Sweep { removal, at_mount, extent: Extent::Whole, order })
+        let answer = self.sweep(path, &Sweep { removal, at_mount, extent: Extent::Whole, order });
+        self.drop_stale_groups();
+        answer
     }
 
     fn sweep(&mut self, path: &Path, sweep: &Sweep<'_>) -> Answer {
@@ -141,7 +145,7 @@ impl Host {
                 Ok(Outcome::StoppedAtMount(point.rebased(&top, path).unwrap_or(point)))
             }
             Err(Stop::Failure(kind)) => Err(kind),
-            Ok(()) if self.node(&top).is_some() => Err(ErrorKind::NotEmpty),
+            Ok(()) if self.node(&top).is_some() => Err(Failure::NotEmpty),
             Ok(()) | Err(Stop::Interrupted) => Ok(Outcome::Done),
         }
     }
@@ -162,19 +166,19 @@ impl Host {
         };
         match removed {
             Ok(()) if sweep.extent == Extent::Part => Err(Stop::Interrupted),
-            Ok(()) | Err(ErrorKind::NotEmpty) => Ok(()),
+            Ok(()) | Err(Failure::NotEmpty) => Ok(()),
             Err(kind) => Err(Stop::Failure(kind)),
         }
     }
 
-    pub(in crate::host) fn quarantine(&mut self, path: &Path) -> Result<(), ErrorKind> {
+    pub(in crate::host) fn quarantine(&mut self, path: &Path) -> Result<(), Failure> {
         let place = self.place(path)?;
         if !self.share_a_mount(&place.dir, &Path::root()) {
-            return Err(ErrorKind::Other);
+            return Err(Failure::CrossDevice);
         }
-        self.nodes.get(&place.entry).ok_or(ErrorKind::NotFound)?;
+        self.nodes.get(&place.entry).ok_or(Failure::NotFound)?;
         if self.is_mounted_on(&place.entry) {
-            return Err(ErrorKind::Busy);
+            return Err(Failure::Busy);
         }
         // A rename would carry these along, out of the engine's sight.
         if self.mounts_under(&place.path).next().is_some() {
@@ -189,14 +193,12 @@ impl Host {
 /// Why a sweep ends early.
 enum Stop {
     Mount(Path),
-    Failure(ErrorKind),
+    Failure(Failure),
     Interrupted,
 }
 
 fn may_remove(removal: Removal, node: &Node) -> bool {
-    let is_empty = |bytes: &Bytes| {
-        *bytes == Bytes::Empty || matches!(bytes, Bytes::Payload(it) if it.is_empty())
-    };
+    let is_empty = |bytes: &Bytes| bytes.spelt().is_empty();
     removal == Removal::Everything
         || (removal == Removal::MountPoints && node.bytes().is_some_and(is_empty))
 }

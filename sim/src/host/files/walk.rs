@@ -1,11 +1,11 @@
 //! From a path to what it names, or to the reason why it names nothing.
 
-use mountright_model::{Anchor, ErrorKind, Path};
+use mountright_model::{Anchor, Path};
 
-use crate::host::{Host, Location, Node};
+use crate::host::{Failure, Host, Location, Node};
 
 /// The kernel's limit on the links in one path.
-const MOST_LINKS: usize = 40;
+pub(in crate::host) const MOST_LINKS: usize = 40;
 
 /// Why a path names nothing.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -20,11 +20,12 @@ pub(in crate::host) enum Miss {
     NoParent,
 }
 
-impl From<Miss> for ErrorKind {
+impl From<Miss> for Failure {
     fn from(miss: Miss) -> Self {
         match miss {
             Miss::Missing => Self::NotFound,
-            Miss::BehindFile | Miss::BehindLink => Self::NotADirectory,
+            Miss::BehindFile => Self::NotADirectory,
+            Miss::BehindLink => Self::Loop,
             Miss::NoParent => Self::Invalid,
         }
     }
@@ -36,6 +37,8 @@ pub(in crate::host) enum LastLink {
     /// It is treated as one in the middle: followed on the host, and refused below the root.
     Cross,
     Keep,
+    /// It is followed, and so is every link that it leads through, even below the root.
+    Follow,
 }
 
 /// A name in a directory that exists. Nothing need be there.
@@ -48,10 +51,21 @@ pub(in crate::host) struct Place {
 }
 
 /// Turns the misses that prove a path absent into `None`.
-pub(in crate::host) fn unless_absent<T>(found: Result<T, Miss>) -> Result<Option<T>, ErrorKind> {
+pub(in crate::host) fn unless_absent<T>(found: Result<T, Miss>) -> Result<Option<T>, Failure> {
     match found {
         Err(Miss::Missing | Miss::BehindFile) => Ok(None),
         found => Ok(Some(found?)),
+    }
+}
+
+impl Node {
+    /// Where this leads, if it is a link at `path`.
+    fn target_from(&self, path: &Path) -> Option<Path> {
+        match self {
+            Self::Link(target) => Some(path.parent()?.join(target)),
+            Self::HostLink(target) => Some(target.clone()),
+            Self::Dir(_) | Self::File(_) | Self::Device(_) => None,
+        }
     }
 }
 
@@ -65,14 +79,16 @@ impl Host {
             let deepest = ancestors.find_map(|at| self.node(&at).map(|node| (at, node)));
             let (at, node) = deepest.ok_or(Miss::Missing)?;
             match node {
-                Node::Link(target) if at != path || last == LastLink::Cross => {
-                    let dir = at.parent().filter(|_| at.anchor() == Anchor::Host);
-                    let followed = dir.and_then(|dir| path.rebased(&at, &dir.join(target)));
-                    path = followed.ok_or(Miss::BehindLink)?;
+                Node::Link(_) | Node::HostLink(_) if at != path || last != LastLink::Keep => {
+                    let may_follow = at.anchor() == Anchor::Host || last == LastLink::Follow;
+                    let target = node.target_from(&at).filter(|_| may_follow);
+                    path = target.and_then(|it| path.rebased(&at, &it)).ok_or(Miss::BehindLink)?;
                 }
                 _ if at == path => return Ok((at, node)),
                 Node::Dir(_) => return Err(Miss::Missing),
-                Node::File(_) | Node::Link(_) | Node::Device(_) => return Err(Miss::BehindFile),
+                Node::File(_) | Node::Link(_) | Node::HostLink(_) | Node::Device(_) => {
+                    return Err(Miss::BehindFile);
+                }
             }
         }
         Err(Miss::BehindLink)
@@ -91,7 +107,7 @@ impl Host {
     }
 
     /// As [`Self::place`], for a removal, to which a link in the way is as good as a file.
-    pub(in crate::host) fn place_to_clear(&self, path: &Path) -> Result<Option<Place>, ErrorKind> {
+    pub(in crate::host) fn place_to_clear(&self, path: &Path) -> Result<Option<Place>, Failure> {
         match self.place(path) {
             Err(Miss::BehindLink) => Ok(None),
             place => unless_absent(place),

@@ -22,4 +22,5 @@ mod once;
 mod roots;
 mod selinux;
 mod sweep;
+mod torture;
 mod updates;

@@ -23,12 +23,14 @@ pub(crate) fn isolated<F: FnOnce(&Sandbox)>(test: F) {
     }
     // A process with threads cannot enter a user namespace, so the test starts itself again.
     let scratch = tempfile::tempdir().unwrap();
+    let dir = scratch.path().canonicalize().unwrap();
     let output = Command::new("unshare")
         .args(if is_real_root() { None } else { Some("--map-root-user") })
         .args(["--mount", "--propagation", "private"])
         .arg(env::current_exe().unwrap())
         .args(["--exact", test_name::<F>(), "--nocapture"])
-        .env(SCRATCH, scratch.path().canonicalize().unwrap())
+        .env(SCRATCH, &dir)
+        .env("PATH", format!("{}/bin:{}", dir.display(), search_path()))
         .output()
         .expect("these tests need `unshare` from util-linux");
     let Ran { code, out, log } = output.into();
@@ -90,7 +92,7 @@ impl Sandbox {
         fs::remove_file(format!("manifests/{name}.yaml")).unwrap();
     }
 
-    /// Puts a shell script first on the binary's `PATH`.
+    /// Puts a shell script first on the `PATH` of the binary and of a [`Host`], but not of [`sh`].
     pub(crate) fn fake_tool(&self, name: &str, script: &str) {
         let path = self.dir.join("bin").join(name);
         fs::write(&path, format!("#!/bin/sh\nPATH=${{PATH#*:}}\n{script}\n")).unwrap();
@@ -102,7 +104,6 @@ impl Sandbox {
         let mut command = Command::new("sh");
         command.args(["-c", "umask 077; exec \"$@\"", "sh", env!("CARGO_BIN_EXE_mountright-node")]);
         command.args(["run", "--root-dir", "root", "--manifests", manifests]).args(flags);
-        command.env("PATH", format!("{}/bin:{}", self.dir.display(), search_path()));
         command
     }
 
@@ -207,8 +208,13 @@ impl Drop for Running {
     }
 }
 
+/// Where the real tools are. Inside the namespace, `PATH` has the fake ones before them.
 fn search_path() -> String {
-    format!("{}:/usr/sbin:/sbin", env::var("PATH").unwrap())
+    let path = env::var("PATH").unwrap();
+    match path.split_once(':').filter(|_| env::var_os(SCRATCH).is_some()) {
+        Some((_fakes, real)) => real.to_owned(),
+        None => format!("{path}:/usr/sbin:/sbin"),
+    }
 }
 
 /// Runs a shell script that must succeed, and returns what it printed.

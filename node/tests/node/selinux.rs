@@ -32,7 +32,6 @@ fn a_label_reaches_a_disks_mount_call_whole_and_is_never_dropped_to_make_it_succ
         let mut traced = Command::new("strace");
         traced.args(["-f", "-s", "200", "-e", "trace=mount", "-o", "trace"]);
         traced.arg(run.get_program()).args(run.get_args());
-        traced.envs(run.get_envs().filter_map(|(name, value)| Some((name, value?))));
         let ran = traced.output().expect("this test needs `strace`");
 
         let trace = read("trace");

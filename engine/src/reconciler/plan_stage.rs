@@ -117,7 +117,9 @@ impl Reconciler {
         if let Some(holder) = others().next().filter(|_| needs_it_alone) {
             return Err((Wait::HeldBy(holder.pod.clone()), None));
         }
-        let gid = spec.fs_group.map(|group| group.gid);
+        // Only a local volume's walk depends on who else has it.
+        let group = spec.fs_group.filter(|_| matches!(folder, StageFolder::Local(_)));
+        let gid = group.map(|group| group.gid);
         if (needs_it_alone || gid.is_some())
             && let Some(unknown) =
                 self.actual.hidden_holder(folder).filter(|it| **it != Subject::Slot(slot.clone()))

@@ -37,6 +37,8 @@ pub(super) struct DesiredPair {
     pub(super) stage: Option<StageFolder>,
     /// The label that the pod asks for, whether or not it is mounted with it.
     asked_label: Option<Label>,
+    /// What a problem with that label counts as, if labels are checked.
+    severity: Option<Severity>,
 }
 
 /// What holds for a shared volume in every pod. Its first pair fixes these facts.
@@ -46,7 +48,8 @@ pub(super) struct DesiredVolume {
     pub(super) attach: Attach,
     pub(super) gid: Option<u32>,
     pub(super) size: Option<u64>,
-    /// The label that its first pod asked for, for as long as any pod does.
+    /// The label that its first pod asked for. If labels are enforced, it passes to a waiting pod's
+    /// once no pod asks for it.
     asked_label: Option<Label>,
     pub(super) slots: BTreeSet<Slot>,
 }
@@ -91,7 +94,9 @@ impl DesiredPair {
         notices: &mut Vec<Notice>,
     ) -> Result<Self, Unresolved> {
         let (mut asked_label, mut label) = (None, None);
-        if let Some(Labelling { label: asked, severity, problems }) = selinux.labelling(spec) {
+        let labelling = selinux.labelling(spec);
+        let severity = labelling.as_ref().map(|it| it.severity);
+        if let Some(Labelling { label: asked, severity, problems }) = labelling {
             notices.extend(problems.iter().map(|it| Notice::new(pod, spec, it.clone(), severity)));
             if let (Some(problem), Severity::Error) = (problems.first(), severity) {
                 return Err(Unresolved::Invalid(problem.to_string().into()));
@@ -103,7 +108,11 @@ impl DesiredPair {
         if spec.label != label {
             Arc::make_mut(&mut spec).label = label;
         }
-        Ok(Self { stage: spec.stage_folder(), spec, asked_label })
+        Ok(Self { stage: spec.stage_folder(), spec, asked_label, severity })
+    }
+
+    fn notice(&self, slot: &Slot, matter: Matter) -> Option<Notice> {
+        Some(Notice::new(&slot.pod, &self.spec, matter, self.severity?))
     }
 
     /// What its files are made of, if we write them.
@@ -152,14 +161,12 @@ impl DesiredState {
         let mut notices = Vec::new();
         let new = Arc::new(DesiredPod::new(source, pod, selinux, &mut notices));
         for (slot, pair) in &new.pairs {
-            let matter = self.join(slot, pair).filter(|_| self.pair(slot).is_none());
-            let found = matter.zip(selinux.labelling(&pair.spec));
-            notices.extend(
-                found.map(|(it, rules)| Notice::new(&slot.pod, &pair.spec, it, rules.severity)),
-            );
+            let is_new = self.pair(slot).is_none_or(|old| old.stage != pair.stage);
+            let matter = self.join(slot, pair).filter(|_| is_new);
+            notices.extend(matter.and_then(|matter| pair.notice(slot, matter)));
         }
         if let Some(old) = self.pods.insert(new.pod.uid.clone(), new) {
-            self.release_volumes(&old);
+            self.release_volumes(&old, &mut notices);
         }
         notices
     }
@@ -182,27 +189,31 @@ impl DesiredState {
     }
 
     /// Removes a pod, unless another source has listed it since.
-    pub(super) fn unlist(&mut self, source: &SourceId, pod: &PodUid) {
+    pub(super) fn unlist(&mut self, source: &SourceId, pod: &PodUid) -> Vec<Notice> {
+        let mut notices = Vec::new();
         if self.pod(pod).is_some_and(|known| known.source == *source)
             && let Some(old) = self.pods.remove(pod)
         {
-            self.release_volumes(&old);
+            self.release_volumes(&old, &mut notices);
         }
+        notices
     }
 
     /// Takes the pairs that `old` had, and that are no longer wanted, off their volumes.
-    fn release_volumes(&mut self, old: &DesiredPod) {
+    fn release_volumes(&mut self, old: &DesiredPod, notices: &mut Vec<Notice>) {
         for (slot, pair) in &old.pairs {
             let Some(folder) = &pair.stage else { continue };
             let Some(mut volume) = self.volumes.remove(folder) else { continue };
             if self.pair(slot).is_none_or(|now| now.stage != pair.stage) {
                 Arc::make_mut(&mut volume).slots.remove(slot);
             }
-            let labels =
-                || volume.slots.iter().filter_map(|slot| self.pair(slot)).map(|it| &it.asked_label);
-            if !labels().any(|label| *label == volume.asked_label) {
-                let heir = labels().next().cloned().flatten();
-                Arc::make_mut(&mut volume).asked_label = heir;
+            let is_asked =
+                self.sharers(&volume).any(|(_, it)| it.asked_label == volume.asked_label);
+            let heir = self.sharers(&volume).find(|(_, it)| it.severity == Some(Severity::Error));
+            if let Some((slot, heir)) = heir.filter(|_| !is_asked) {
+                let label = heir.asked_label.clone();
+                notices.extend(label.as_ref().and_then(|_| heir.notice(slot, Matter::Admitted)));
+                Arc::make_mut(&mut volume).asked_label = label;
             }
             if !volume.slots.is_empty() {
                 self.volumes.insert(folder.clone(), volume);

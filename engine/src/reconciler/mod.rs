@@ -120,7 +120,8 @@ impl Reconciler {
             Event::PodListed(source, pod) => self.list_pod(source, pod, turn),
             Event::PodUnlisted(source, pod) => {
                 self.touch_pod(&pod, turn);
-                self.desired.unlist(&source, &pod);
+                let notices = self.desired.unlist(&source, &pod);
+                turn.commands.extend(notices.into_iter().map(Command::Notice));
             }
             Event::SourceLoaded(source) if !self.loaded.contains(&source) => {
                 self.loaded.insert(source);

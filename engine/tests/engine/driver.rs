@@ -8,9 +8,9 @@ use std::time::Duration;
 
 use mountright_engine::{
     Backoff, Belief, Command, Config, Hindrance, Input, Operation, PodStatus, Problem, Reconciler,
-    Step, Subject, TaskKind, Wait,
+    Selinux, SelinuxMetrics, Step, Subject, TaskKind, Wait,
 };
-use mountright_model::{Effect, EffectKind, Event, NodeName, Outcome, Path, Pod};
+use mountright_model::{Effect, EffectKind, Event, NodeName, Outcome, Path, Pod, layout};
 
 use crate::host::Host;
 use crate::specs::{api, csi_volume, files, uid};
@@ -34,6 +34,9 @@ pub(crate) struct Driver {
     pub(crate) started: Vec<(TaskKind, Subject)>,
     /// The effects answered since the log was cleared.
     pub(crate) effects: Vec<Effect>,
+    /// The notices given since the log was cleared.
+    pub(crate) notices: Vec<String>,
+    pub(crate) metrics: SelinuxMetrics,
     config: Config,
     backoff: Backoff,
     held: BTreeSet<String>,
@@ -45,6 +48,10 @@ impl Driver {
     /// An idle node with an empty root, whose API server and manifest folder are both loaded.
     pub(crate) fn new() -> Self {
         Self::with_config(|_| {})
+    }
+
+    pub(crate) fn with_selinux(selinux: Selinux) -> Self {
+        Self::with_config(|config| config.selinux = selinux)
     }
 
     pub(crate) fn with_config(edit: impl FnOnce(&mut Config)) -> Self {
@@ -59,6 +66,8 @@ impl Driver {
             running: Vec::new(),
             started: Vec::new(),
             effects: Vec::new(),
+            notices: Vec::new(),
+            metrics: SelinuxMetrics::default(),
             config,
             backoff: Backoff::default(),
             held: BTreeSet::new(),
@@ -88,6 +97,7 @@ impl Driver {
         let commands;
         (self.engine, commands) = Reconciler::start(self.config.clone());
         self.backoff = Backoff::default();
+        self.metrics = SelinuxMetrics::default();
         self.timers.clear();
         self.running.clear();
         self.clear_log();
@@ -170,6 +180,10 @@ impl Driver {
                     self.backoff.clear(&subject);
                     self.timers.remove(&subject);
                 }
+                Command::Notice(notice) => {
+                    self.metrics.count(&notice);
+                    self.notices.push(notice.to_string());
+                }
                 other => panic!("unknown command {other:?}"),
             }
         }
@@ -204,6 +218,7 @@ impl Driver {
     pub(crate) fn clear_log(&mut self) {
         self.started.clear();
         self.effects.clear();
+        self.notices.clear();
     }
 
     /// The kinds of the operations started.
@@ -263,15 +278,17 @@ impl Driver {
         self.engine.belief(subject)
     }
 
-    /// Asserts that no pod folder, mount, record, in-use entry or pending work is left.
+    /// Asserts that no pod folder, mount, pin, record, in-use entry or pending work is left.
     #[track_caller]
     pub(crate) fn assert_clean(&self) {
         assert_eq!(self.engine.leftovers(), BTreeMap::new());
         assert_eq!((self.in_flight(), self.timers.len()), (vec![], 0));
         assert_eq!(self.host.mounts, []);
+        assert_eq!(self.host.pins, [].into());
         assert_eq!(self.in_use(), [""; 0]);
         let is_left = |path: &&Path| {
             path.as_str().starts_with("pods/")
+                || path.parent() == Some(layout::block_maps())
                 || (path.as_str().starts_with("plugins/") && path.components().count() > 4)
         };
         assert_eq!(self.host.files.keys().find(is_left), None);

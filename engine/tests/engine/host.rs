@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mountright_model::{
-    AtMount, Containers, DiskContent, DiskId, Effect, Entry, ErrorKind, FileKind, FileName,
+    AtMount, Containers, DiskContent, DiskId, Effect, Entry, ErrorKind, FileKind, FileName, Grant,
     MountMatch, MountOptions, MountSpec, NodeStatus, Outcome, Path, Record, Removal, Store,
 };
 
@@ -12,6 +12,8 @@ use crate::specs::path;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum File {
     Plain(FileKind),
+    /// A regular file with nothing in it.
+    Empty,
     Record(Record),
     Link(String),
 }
@@ -26,6 +28,13 @@ pub(crate) struct Host {
     pub(crate) quarantined: Vec<Path>,
     /// What every block device holds.
     pub(crate) disk: DiskContent,
+    /// The sizes of every block device, and of the filesystem on it.
+    pub(crate) device_size: u64,
+    pub(crate) filesystem_size: u64,
+    /// The paths that a loop device is attached to.
+    pub(crate) pins: BTreeSet<Path>,
+    /// The trees that belong to a group.
+    pub(crate) groups: BTreeMap<Path, Grant>,
     /// The keys of every ConfigMap and Secret.
     pub(crate) keys: BTreeSet<&'static str>,
     pub(crate) containers: Containers,
@@ -42,6 +51,10 @@ impl Host {
             mounts: Vec::new(),
             quarantined: Vec::new(),
             disk: DiskContent::Zeros,
+            device_size: 0,
+            filesystem_size: 0,
+            pins: BTreeSet::new(),
+            groups: BTreeMap::new(),
             keys: ["key"].into(),
             containers: Containers::Stopped,
             node: NodeStatus::default(),
@@ -67,7 +80,9 @@ impl Host {
     }
 
     fn mount(&mut self, store: Store, target: Path, options: MountOptions) {
-        self.put(&target, DIR);
+        if !self.has(&target) {
+            self.put(&target, DIR);
+        }
         self.mounts.push(MountSpec { store, target, options });
     }
 
@@ -116,6 +131,22 @@ impl Host {
                 })
             }
             Effect::ListMounts(dir) => Outcome::Paths(self.mounts_under(&dir)),
+            Effect::InspectGroup(dir, grant) => {
+                if self.groups.get(&dir) == Some(&grant) {
+                    Outcome::Same
+                } else {
+                    Outcome::Different
+                }
+            }
+            Effect::ResolveDevice(name) => match self.files.get(&name) {
+                None => Outcome::Absent,
+                Some(File::Link(target)) => self.perform(Effect::ResolveDevice(path(target))),
+                Some(File::Plain(FileKind::BlockDevice)) => Outcome::Paths(vec![name]),
+                Some(_) => ErrorKind::Invalid.into(),
+            },
+            Effect::MeasureFilesystem(_) => {
+                Outcome::Sizes { filesystem: self.filesystem_size, device: self.device_size }
+            }
             Effect::ProbeDisk(_) => Outcome::Disk(disk_id(), self.disk.clone()),
             Effect::CheckFilesystem(_) => Outcome::Exit(0),
             Effect::AskRuntime(_) => Outcome::Containers(self.containers),
@@ -145,18 +176,32 @@ impl Host {
 
     #[expect(clippy::wildcard_enum_match_arm, reason = "the other effects cannot fail here")]
     fn refusal(&self, effect: &Effect) -> Option<ErrorKind> {
-        let holds_files =
-            |dir| self.files.iter().any(|(path, file)| path.starts_with(dir) && *file != DIR);
+        let holds_only = |dir, allowed: &[File]| {
+            self.files.iter().all(|(path, file)| !path.starts_with(dir) || allowed.contains(file))
+        };
         Some(match effect {
             Effect::Sync(path) if !self.has(path) => ErrorKind::NotFound,
-            Effect::Symlink(path, _) if self.has(path) => ErrorKind::Exists,
+            Effect::Symlink(path, _)
+            | Effect::LinkDevice { link: path, .. }
+            | Effect::BindSubPath { target: path, .. }
+                if self.has(path) =>
+            {
+                ErrorKind::Exists
+            }
+            Effect::RemoveDir(path) if self.files.get(path) == Some(&File::Empty) => {
+                ErrorKind::NotADirectory
+            }
             Effect::RemoveDir(dir) if self.top_mount(dir).is_some() => ErrorKind::Busy,
             Effect::RemoveDir(dir) if !self.entries(dir).is_empty() => ErrorKind::NotEmpty,
-            Effect::RemoveTree(dir, Removal::DirectoriesOnly | Removal::MountPoints, _)
-                if holds_files(dir) =>
+            Effect::RemoveTree(dir, Removal::DirectoriesOnly, _) if !holds_only(dir, &[DIR]) => {
+                ErrorKind::NotEmpty
+            }
+            Effect::RemoveTree(dir, Removal::MountPoints, _)
+                if !holds_only(dir, &[DIR, File::Empty]) =>
             {
                 ErrorKind::NotEmpty
             }
+            Effect::Unmount(path) if self.pins.contains(path) => ErrorKind::Busy,
             Effect::Unmount(dir) if self.mounts_under(dir).iter().any(|it| it != dir) => {
                 ErrorKind::Busy
             }
@@ -169,7 +214,7 @@ impl Host {
         match effect {
             Effect::Sync(_) => {}
             Effect::MakeDirs(path, _) => self.put(&path, DIR),
-            Effect::MakeFile(path, _) => self.put(&path, FILE),
+            Effect::MakeFile(path, _) => self.put(&path, File::Empty),
             Effect::WriteRecord(path, record) => self.put(&path, File::Record(record)),
             Effect::Symlink(path, target) => self.put(&path, File::Link(target.to_string())),
             Effect::WritePayload(dir, _) => {
@@ -199,19 +244,42 @@ impl Host {
             Effect::MountDisk { disk, target, options, .. } => {
                 self.mount(Store::Disk(disk.device), target, options);
             }
+            Effect::MountNfs(export, target, options) => {
+                self.mount(Store::Nfs(export), target, options)
+            }
+            Effect::BindSubPath { volume, path, target } => {
+                // A part is a file if its name has an extension.
+                self.put(&target, if path.as_str().contains('.') { File::Empty } else { DIR });
+                self.mount(Store::Part(volume, path), target, MountOptions::default());
+            }
+            Effect::GrantGroup(dir, grant) => _ = self.groups.insert(dir, grant),
+            Effect::LinkDevice { device, link } => self.put(&link, File::Link(device.to_string())),
+            Effect::BindDevice { device, target } => {
+                self.mount(Store::Device(device), target, MountOptions::default());
+            }
+            Effect::PinDevice(path) => _ = self.pins.insert(path),
+            Effect::UnpinDevice(path) => _ = self.pins.remove(&path),
+            // A filesystem grows in whole groups of blocks.
+            Effect::GrowFilesystem(_) => self.filesystem_size = self.device_size / 10 * 10,
             Effect::Remount(mount) => {
                 let top = self.top_mount(&mount.target).unwrap();
                 self.mounts[top] = mount;
             }
-            Effect::CsiStage(call, _) | Effect::CsiPublish(call, _) => {
+            Effect::CsiStage(call, spec) | Effect::CsiPublish(call, spec) => {
                 if self.top_mount(&call.target).is_none() {
-                    self.mount_foreign(&call.target);
+                    self.mount(
+                        Store::Directory(path("/foreign")),
+                        call.target,
+                        spec.mount_options(),
+                    );
                 }
             }
             Effect::CsiUnpublish(call) | Effect::CsiUnstage(call) => {
                 self.change(Effect::Unmount(call.target));
             }
-            Effect::Unmount(target) => {
+            Effect::Unmount(target)
+            | Effect::UnmountRemote(target)
+            | Effect::ForceUnmount(target) => {
                 if let Some(top) = self.top_mount(&target) {
                     self.mounts.remove(top);
                 }
@@ -226,7 +294,7 @@ impl File {
     fn kind(&self) -> FileKind {
         match self {
             Self::Plain(kind) => *kind,
-            Self::Record(_) => FileKind::File,
+            Self::Empty | Self::Record(_) => FileKind::File,
             Self::Link(_) => FileKind::Symlink,
         }
     }

@@ -6,17 +6,24 @@
 #![cfg(test)]
 
 mod attachment;
+mod block;
 mod content;
 mod csi;
 mod desired;
 mod disks;
 mod driver;
 mod exclusion;
+mod groups;
+mod growth;
 mod host;
+mod label_problems;
+mod labels;
+mod nfs;
 mod orphans;
 mod plain_volumes;
 mod reconstruction;
 mod retries;
 mod specs;
 mod status;
+mod sub_paths;
 mod teardown;

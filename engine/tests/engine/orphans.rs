@@ -105,7 +105,7 @@ fn the_sweep_deletes_no_file_of_a_volume_and_removes_its_record_last() {
         Effect::ListDir(path("pods/a")),
         clear("containers", Removal::Everything),
         clear("plugins", Removal::Everything),
-        clear("volume-subpaths", Removal::DirectoriesOnly),
+        clear("volume-subpaths", Removal::MountPoints),
         clear("volumeDevices", Removal::DirectoriesOnly),
         Effect::Quarantine(path("pods/a/volumeDevices")),
         clear("volumes", Removal::DirectoriesOnly),

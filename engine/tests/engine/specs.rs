@@ -4,10 +4,10 @@ use std::sync::Arc;
 
 use mountright_engine::Subject;
 use mountright_model::{
-    Access, AccessMode, Attach, Content, ContentKind, Csi, CsiVolume, DriverName, InnerName, Keys,
-    Local, Medium, ObjectKind, ObjectName, ObjectRef, OuterName, Path, Payload, Persistent, Pod,
-    PodUid, PodVolume, Projection, SourceId, Unresolved, VolumeHandle, VolumeKind, VolumeSpec,
-    layout,
+    Access, AccessMode, Attach, ContainerLabel, Content, ContentKind, ContextMount, Csi, CsiVolume,
+    DriverName, InnerName, Keys, Label, Local, Medium, NfsExport, NfsServer, ObjectKind,
+    ObjectName, ObjectRef, OuterName, Path, Payload, Persistent, Pod, PodUid, PodVolume,
+    Projection, SourceId, Unresolved, VolumeHandle, VolumeKind, VolumeSpec, layout,
 };
 
 pub(crate) fn path(text: &str) -> Path {
@@ -75,6 +75,15 @@ pub(crate) fn local(source: &str) -> VolumeSpec {
     claimed(volume("local", VolumeKind::Local(Local::new(path(source)))), |_| {})
 }
 
+pub(crate) fn block(device: &str) -> VolumeSpec {
+    claimed(volume("raw", VolumeKind::LocalBlock(path(device))), |_| {})
+}
+
+pub(crate) fn nfs(export: &str) -> VolumeSpec {
+    let export = NfsExport { server: NfsServer::new("server").unwrap(), path: path(export) };
+    volume("share", VolumeKind::Nfs(export))
+}
+
 pub(crate) fn csi_volume(handle: &str) -> CsiVolume {
     let handle = VolumeHandle::new(handle).unwrap();
     CsiVolume { driver: DriverName::new("driver").unwrap(), handle }
@@ -87,6 +96,31 @@ pub(crate) fn csi(name: &str) -> VolumeSpec {
 
 pub(crate) fn attachable(name: &str) -> VolumeSpec {
     claimed(volume(name, VolumeKind::Csi(Csi::new(csi_volume(name), Attach::Needed))), |_| {})
+}
+
+/// In place of a level, options that make no label.
+pub(crate) const UNTRANSLATABLE: &str = "nonsense";
+
+pub(crate) fn label(level: &str) -> Label {
+    Label::new(&format!("system_u:object_r:container_file_t:{level}")).unwrap()
+}
+
+/// A volume of a driver that can mount with a label.
+pub(crate) fn labelling_driver(handle: &str) -> VolumeKind {
+    let mut source = Csi::new(csi_volume(handle), Attach::NotNeeded);
+    source.context_mount = ContextMount::Supported;
+    VolumeKind::Csi(source)
+}
+
+/// The PersistentVolume `data` of such a driver, mounted by one container for each level.
+pub(crate) fn labelled(modes: &[AccessMode], levels: &[&str]) -> VolumeSpec {
+    let asked = |level: &&str| match *level {
+        UNTRANSLATABLE => ContainerLabel::Untranslatable(UNTRANSLATABLE.into()),
+        level => ContainerLabel::Label(label(level)),
+    };
+    let mut spec = volume("data", labelling_driver("data"));
+    spec.container_labels = levels.iter().map(asked).collect();
+    claimed(spec, |volume| volume.access_modes = modes.into())
 }
 
 /// `spec`, reached through a claim on a PersistentVolume that `edit` describes.

@@ -1,7 +1,7 @@
 //! What the engine tells of a pod.
 
 use mountright_engine::{TaskKind, Wait};
-use mountright_model::{Error, ErrorKind, Outcome};
+use mountright_model::{Error, ErrorKind, Outcome, PodVolume, Unresolved};
 
 use crate::driver::*;
 use crate::specs::*;
@@ -80,4 +80,19 @@ fn an_own_volume_shows_its_size_limit() {
     limited.size_limit = Some(4096);
     let node = Driver::with_ready([pod("a", &[&limited])]);
     assert_eq!(node.status("a").volumes[&outer("scratch")].size, Some(4096));
+}
+
+#[test]
+fn a_kind_that_is_not_built_and_a_refused_spec_are_told_apart_and_name_their_volume() {
+    let (unbuilt, refused) =
+        (Unresolved::Unsupported("iscsi".into()), Unresolved::Invalid("nfs: bad".into()));
+    let mut listed = pod("a", &[&scratch()]);
+    listed.volumes.insert(outer("lun"), PodVolume::Unresolved(unbuilt.clone()));
+    listed.volumes.insert(outer("share"), PodVolume::Unresolved(refused.clone()));
+    let mut node = Driver::new();
+    node.list(listed);
+    let status = node.status("a");
+    assert_eq!(status.errors(), ["lun: iscsi is not supported", "share: nfs: bad"]);
+    let waits = status.volumes.into_values().map(|it| Some(it.hindrance?.wait));
+    assert!(waits.eq([Some(Wait::Spec(unbuilt)), None, Some(Wait::Spec(refused))]));
 }

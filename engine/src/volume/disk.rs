@@ -121,6 +121,12 @@ pub(super) fn withdraw_intent(io: &mut Io<'_>, volume: &InnerName) -> Flow<()> {
     }
 }
 
+/// Removes an intent that was never renamed into place, as a crash or a full disk can leave it.
+pub(super) fn discard_draft(io: &mut Io<'_>, volume: &InnerName) -> Flow<()> {
+    let draft = layout::draft(layout::format_intent(volume).as_str());
+    io.run(Effect::RemoveFile(layout::format_intents().join(&draft)))
+}
+
 fn intent_path(volume: &InnerName) -> Path {
     layout::format_intents().join(&layout::format_intent(volume))
 }

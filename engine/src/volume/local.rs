@@ -46,6 +46,7 @@ pub(super) fn unstage(io: &mut Io<'_>, volume: &InnerName, demand: Demand) -> Fl
     }
     // From here on, anyone may put anything on the disk.
     if io.guard(Guard::WithdrawFormatIntent) {
+        disk::discard_draft(io, volume)?;
         disk::withdraw_intent(io, volume)?;
     }
     let target = layout::stage_mount(&StageFolder::Local(volume.clone()));

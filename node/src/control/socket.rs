@@ -16,12 +16,18 @@ use crate::root::{self, OWN_FOLDER};
 const NAME: &str = "control.sock";
 
 /// The socket's name on disk, which goes when this is dropped.
-pub(crate) struct Bound {
+pub(crate) struct Name {
     folder: File,
 }
 
+impl Name {
+    pub(crate) fn new(root: &File) -> io::Result<Self> {
+        Ok(Self { folder: root::open_folder(root, OWN_FOLDER)? })
+    }
+}
+
 /// Listens in a root that is locked, where any socket must be a dead predecessor's.
-pub(crate) fn listen(root: &File) -> io::Result<(UnixListener, Bound)> {
+pub(crate) fn listen(root: &File) -> io::Result<UnixListener> {
     let folder = root::open_folder(root, OWN_FOLDER)?;
     let path = by_descriptor(&folder).join(NAME);
     root::unless_absent(fs::remove_file(&path))?;
@@ -31,7 +37,7 @@ pub(crate) fn listen(root: &File) -> io::Result<(UnixListener, Bound)> {
     fchmod(&listener, Mode::S_IRUSR | Mode::S_IWUSR)?;
     socket::bind(listener.as_raw_fd(), &UnixAddr::new(&path)?)?;
     socket::listen(&listener, Backlog::MAXCONN)?;
-    Ok((listener.into(), Bound { folder }))
+    Ok(listener.into())
 }
 
 pub(crate) fn connect(root: &Path) -> io::Result<UnixStream> {
@@ -40,7 +46,7 @@ pub(crate) fn connect(root: &Path) -> io::Result<UnixStream> {
     UnixStream::connect(by_descriptor(&folder).join(NAME))
 }
 
-impl Drop for Bound {
+impl Drop for Name {
     fn drop(&mut self) {
         // One that stays refuses connections, as after a kill.
         let _ = fs::remove_file(by_descriptor(&self.folder).join(NAME));

@@ -38,6 +38,7 @@ use crate::source::{self, FolderSource, Update};
 use crate::{Host, Objects, Runtime, procfs};
 
 const KUBELET_PROBE_PERIOD: Duration = Duration::from_secs(2);
+const LISTEN_RETRY_PERIOD: Duration = Duration::from_millis(500);
 /// How long the main loop has to stop after a signal.
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
 /// The folders of the root in which teardown removes things.
@@ -199,12 +200,27 @@ fn serve_api(
     root: &File,
     holds: Holds,
     records: HoldRecords,
-) -> Result<socket::Bound, Fatal> {
-    let (listener, bound) = socket::listen(root).map_err(Fatal::Listen)?;
+) -> Result<socket::Name, Fatal> {
+    let (name, dir) = (socket::Name::new(root).map_err(Fatal::Listen)?, root.try_clone()?);
+    let mut attempt = match socket::listen(root) {
+        // Only our own teardowns may be able to make room.
+        Err(error) if root::is_full(&error) => {
+            tracing::warn!("the control socket must wait for room in the root: {error}");
+            Err(error)
+        }
+        result => Ok(result.map_err(Fatal::Listen)?),
+    };
     spawn(sender, "serves the control API", move |sender| {
-        Server::new(sender.clone(), holds, records).run(&listener);
+        while attempt.as_ref().is_err_and(root::is_full) {
+            thread::sleep(LISTEN_RETRY_PERIOD);
+            attempt = socket::listen(&dir);
+        }
+        match attempt {
+            Ok(listener) => Server::new(sender.clone(), holds, records).run(&listener),
+            Err(error) => drop(sender.send(Message::Fatal(Fatal::Listen(error)))),
+        }
     })?;
-    Ok(bound)
+    Ok(name)
 }
 
 fn read_manifests(

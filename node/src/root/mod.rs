@@ -110,6 +110,10 @@ pub(crate) fn unless_absent<T>(result: io::Result<T>) -> io::Result<Option<T>> {
     }
 }
 
+pub(crate) fn is_full(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded)
+}
+
 /// Locks the directory itself, so that no file has to be made in a root that may not be ours.
 fn lock(dir: &File) -> Result<(), Refusal> {
     let deadline = Instant::now() + LOCK_PATIENCE;

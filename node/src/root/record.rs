@@ -2,18 +2,21 @@
 
 use std::fs::{self, DirBuilder, File};
 use std::io::{self, Write};
-use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
+use std::os::unix::fs::{DirBuilderExt, FileExt, OpenOptionsExt};
 use std::path::Path;
 
+use nix::libc::O_NOFOLLOW;
 use serde::{Deserialize, Serialize};
 
-use super::{OWN_FOLDER, Refusal, cannot};
+use super::{OWN_FOLDER, Refusal, cannot, is_full};
 use crate::host::names;
 use crate::procfs;
 
 pub(super) const VERSION: u64 = 1;
 pub(super) const FILE: &str = "mountright/root.json";
 const DRAFT: &str = ".root.json.tmp";
+/// What every disk writes whole or not at all.
+const SECTOR: usize = 512;
 
 #[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -83,13 +86,33 @@ fn holds_only(dir: &Path, allowed: &[&str]) -> io::Result<bool> {
     Ok(true)
 }
 
+/// A full root must still be claimed after a reboot, since only a teardown may be able to free it.
 pub(super) fn write(root: &Path, record: &RootRecord) -> io::Result<()> {
+    let line = serde_json::to_string(record)? + "\n";
+    match replace(root, &line) {
+        Err(error) if is_full(&error) => overwrite(root, &line).map_err(|_| error),
+        result => result,
+    }
+}
+
+/// Needs no new block or inode. It cannot be torn, as it changes one sector and not the length.
+fn overwrite(root: &Path, line: &str) -> io::Result<()> {
+    let file = File::options().write(true).custom_flags(O_NOFOLLOW).open(root.join(FILE))?;
+    let width = file.metadata()?.len().try_into().unwrap_or(usize::MAX);
+    if !(line.len()..=SECTOR).contains(&width) {
+        return Err(io::ErrorKind::StorageFull.into());
+    }
+    file.write_all_at(format!("{line:width$}").as_bytes(), 0)?;
+    file.sync_data()
+}
+
+fn replace(root: &Path, line: &str) -> io::Result<()> {
     let folder = root.join(OWN_FOLDER);
     DirBuilder::new().recursive(true).mode(0o750).create(&folder)?;
     let mut options = File::options();
-    options.write(true).create(true).truncate(true).mode(0o644).custom_flags(nix::libc::O_NOFOLLOW);
+    options.write(true).create(true).truncate(true).mode(0o644).custom_flags(O_NOFOLLOW);
     let mut draft = options.open(folder.join(DRAFT))?;
-    draft.write_all((serde_json::to_string(record)? + "\n").as_bytes())?;
+    draft.write_all(line.as_bytes())?;
     draft.sync_all()?;
     fs::rename(folder.join(DRAFT), root.join(FILE))?;
     // Were a pod's folder to outlast the mark in a power cut, the root would look foreign.
@@ -106,6 +129,20 @@ mod tests {
         let line = r#"{"version":1,"bootId":"b","mountNamespace":"mnt:[7]","path":"/r"}"#;
         let Ok(Mark::Ours(record)) = decode(line.as_bytes()) else { panic!("not read") };
         assert_eq!(serde_json::to_string(&record).unwrap(), line);
+    }
+
+    #[test]
+    fn overwriting_never_changes_the_length_or_a_second_sector() {
+        let root = tempfile::tempdir().unwrap();
+        let file = root.path().join(FILE);
+        fs::create_dir(root.path().join(OWN_FOLDER)).unwrap();
+        for (length, fits) in [(2, false), (3, true), (SECTOR, true), (SECTOR + 1, false)] {
+            let old = "x".repeat(length);
+            fs::write(&file, &old).unwrap();
+            assert_eq!(overwrite(root.path(), "{}\n").is_ok(), fits, "{length}");
+            let expected = if fits { "{}\n".to_owned() + &" ".repeat(length - 3) } else { old };
+            assert_eq!(fs::read_to_string(&file).unwrap(), expected);
+        }
     }
 
     #[test]

@@ -133,7 +133,7 @@ fn change(machine: &mut Machine<'_>, dice: &mut Dice, number: u64) -> u64 {
     1
 }
 
-fn spawn(machine: &Machine<'_>) -> Running {
+pub(super) fn spawn(machine: &Machine<'_>) -> Running {
     let log = File::options().create(true).append(true).open("log").unwrap();
     Running(machine.node.command("manifests", &[]).stderr(log).spawn().unwrap())
 }
@@ -143,7 +143,7 @@ pub(super) fn start(machine: &Machine<'_>) -> Running {
     listening(spawn(machine))
 }
 
-fn listening(mut daemon: Running) -> Running {
+pub(super) fn listening(mut daemon: Running) -> Running {
     eventually(|| {
         assert_eq!(daemon.0.try_wait().unwrap(), None, "{}", read("log"));
         UnixStream::connect(SOCKET).is_ok()

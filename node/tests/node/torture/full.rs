@@ -4,13 +4,15 @@ use std::fs::{self, File};
 use std::io::Write;
 
 use mountright_engine::Guards;
+use nix::sys::signal::Signal;
+use rustix::fs::{FallocateFlags, fallocate, fstatvfs};
 
 use super::agent::Agent;
 use super::kind::Kind;
 use super::machine::Machine;
 use super::{audit, churn, report, scale};
 use crate::fixtures::Loop;
-use crate::sandbox::{await_log, eventually, exists, isolated_as_root, read, sh};
+use crate::sandbox::{Sandbox, await_log, isolated_as_root, read, sh};
 
 const BLOCK: u64 = 1024;
 const FILLER: &str = "root/filler";
@@ -31,6 +33,12 @@ impl Lack {
             Self::Blocks => {
                 let path = format!("{FILLER}/blocks");
                 let mut file = File::options().append(true).create(true).open(path).unwrap();
+                // Most of a large disk is only reserved, which costs its image no memory.
+                let (space, length) = (fstatvfs(&file).unwrap(), file.metadata().unwrap().len());
+                let bulk = (space.f_bavail * space.f_frsize).saturating_sub(2 << 20);
+                if bulk > 0 {
+                    fallocate(&file, FallocateFlags::empty(), length, bulk).unwrap();
+                }
                 // Syncing gives back what was reserved and not needed.
                 for _ in 0..2 {
                     while file.write_all(&[1; BLOCK as usize]).is_ok() {}
@@ -53,9 +61,19 @@ fn make_room() {
     rustix::fs::syncfs(File::open("root").unwrap()).unwrap();
 }
 
-fn small_root() -> Loop {
-    let disk = Loop::blank("root.image", "2M");
-    sh(&format!("mkfs.ext4 -q -b {BLOCK} -N 200 -m0 {0}; mkdir root; mount {0} root", disk.path));
+#[derive(Clone, Copy)]
+enum Filesystem {
+    Ext4,
+    Xfs,
+}
+
+fn small_root(filesystem: Filesystem) -> Loop {
+    let (size, format) = match filesystem {
+        Filesystem::Ext4 => ("2M", format!("mkfs.ext4 -b {BLOCK} -N 200 -m0")),
+        Filesystem::Xfs => ("300M", "mkfs.xfs".into()),
+    };
+    let disk = Loop::blank("root.image", size);
+    sh(&format!("{format} -q {0}; mkdir root; mount {0} root", disk.path));
     disk
 }
 
@@ -88,7 +106,7 @@ fn run_out(machine: &mut Machine<'_>, lack: Lack, spare: usize, moment: &str) ->
 #[test]
 fn running_out_at_each_point_harms_no_pod_and_holds_up_no_teardown() {
     isolated_as_root(|node| {
-        let _root = small_root();
+        let _root = small_root(Filesystem::Ext4);
         let mut machine = Machine::new(node, &kinds());
         for lack in [Lack::Blocks, Lack::Inodes] {
             let mut points = 0;
@@ -119,31 +137,47 @@ fn running_out_at_each_point_harms_no_pod_and_holds_up_no_teardown() {
     });
 }
 
-#[test]
-fn the_daemon_says_so_goes_on_once_there_is_room_and_starts_on_a_full_root_after_a_reboot() {
-    isolated_as_root(|node| {
-        let _root = small_root();
-        let mut machine = Machine::new(node, &kinds());
-        let daemon = churn::start(&machine);
-        Lack::Blocks.fill(0);
-        machine.add("web", &kinds(), None);
-        machine.publish();
-        await_log(NO_SPACE);
-        make_room();
-        churn::await_rest(&machine, "with room again");
-        audit::expect_none(audit::settled(&machine), "with room again");
-        machine.run_containers();
-        drop(daemon);
+/// The real daemon: it says what it lacks, goes on once there is room, and can start with none.
+fn run_the_daemon_out(node: &Sandbox, filesystem: Filesystem, lack: Lack) {
+    let _root = small_root(filesystem);
+    let mut machine = Machine::new(node, &kinds());
+    let daemon = churn::start(&machine);
+    lack.fill(0);
+    machine.add("web", &kinds(), None);
+    machine.publish();
+    await_log(NO_SPACE);
+    make_room();
+    churn::await_rest(&machine, "with room again");
+    audit::expect_none(audit::settled(&machine), "with room again");
+    machine.run_containers();
+    daemon.signal(Signal::SIGTERM);
+    assert_eq!(daemon.exit_code(), Some(0));
 
-        // After a reboot the root's record must be written anew.
-        let boot = read("/proc/sys/kernel/random/boot_id").trim().to_owned();
-        sh(&format!("sed -i s/{boot}/{}/ root/mountright/root.json", "0".repeat(boot.len())));
-        Lack::Blocks.fill(0);
-        churn::delete_all(&mut machine);
-        let _daemon = churn::start(&machine);
-        eventually(|| !exists("root/pods/web"));
-        churn::await_rest(&machine, "after the reboot");
-        audit::expect_none(audit::settled(&machine), "after the reboot");
-        assert!(read("root/mountright/root.json").contains(&boot));
-    });
+    // After a shutdown and a boot, the root's record and the socket must both be made anew.
+    let boot = read("/proc/sys/kernel/random/boot_id").trim().to_owned();
+    sh(&format!("sed -i s/{boot}/{}/ root/mountright/root.json", "0".repeat(boot.len())));
+    lack.fill(0);
+    churn::delete_all(&mut machine);
+    let daemon = churn::spawn(&machine);
+    await_log("removed pod web");
+    assert!(read("root/mountright/root.json").contains(&boot));
+    make_room();
+    let _daemon = churn::listening(daemon);
+    churn::await_rest(&machine, "after the reboot");
+    audit::expect_none(audit::settled(&machine), "after the reboot");
+}
+
+#[test]
+fn the_daemon_outlasts_an_ext4_with_no_blocks() {
+    isolated_as_root(|node| run_the_daemon_out(node, Filesystem::Ext4, Lack::Blocks));
+}
+
+#[test]
+fn the_daemon_outlasts_an_ext4_with_no_inodes() {
+    isolated_as_root(|node| run_the_daemon_out(node, Filesystem::Ext4, Lack::Inodes));
+}
+
+#[test]
+fn the_daemon_outlasts_a_full_xfs() {
+    isolated_as_root(|node| run_the_daemon_out(node, Filesystem::Xfs, Lack::Blocks));
 }

@@ -51,17 +51,25 @@ fn a_file_that_breaks_tears_nothing_down_until_it_is_mended() {
 }
 
 #[test]
-fn a_file_that_is_broken_at_the_start_tears_nothing_down_and_empties_no_volume() {
+fn a_broken_empty_unreadable_or_doubled_file_at_the_start_tears_nothing_down() {
     isolated(|node| {
         node.put("settings", &(object("ConfigMap", "settings", "data: {a: one}") + &web()));
         node.put("reader", &pod("reader", &[("v", "configMap: {name: settings, optional: true}")]));
         node.once(&[], 0);
-        node.put("settings", "{");
-        let ran = node.once(&[], 2);
-        assert_has(&ran.log, "settings.yaml:");
-        assert_has(&ran.out, "kept: pod web");
-        assert_eq!(read(volume("reader", "configmap", "v/a")), "one");
-        assert_eq!(node.mounts().len(), 1);
+        fs::write(PRECIOUS, "").unwrap();
+        for (spoil, complaint) in [
+            ("echo '{' > settings.yaml", "settings.yaml:"),
+            ("touch settings.yaml", "settings.yaml: the file is empty"),
+            ("ln -s nowhere settings.yaml", "settings.yaml: cannot be read"),
+            ("cp reader.yaml settings.yaml", "settings.yaml"),
+        ] {
+            sh(&format!("cd manifests; rm -f settings.yaml; {spoil}"));
+            let ran = node.once(&[], 2);
+            assert_has(&ran.log, complaint);
+            assert_has(&ran.out, "kept: pod web");
+            assert_eq!(read(volume("reader", "configmap", "v/a")), "one", "{spoil}");
+            assert!(exists(PRECIOUS), "{spoil}");
+        }
     });
 }
 

@@ -1,5 +1,7 @@
 //! NFS, down to the `mount` call. A fake `mount` stands in, so no server is ever contacted.
 
+use std::fs;
+
 use mountright_model::{Effect, Outcome};
 use mountright_node::Objects;
 
@@ -64,6 +66,26 @@ fn a_volumes_options_are_sorted_into_one_argument() {
 }
 
 #[test]
+fn the_real_mount_hands_the_export_and_the_options_to_its_nfs_helper() {
+    isolated(|node| {
+        // The helper is looked for only in /sbin, which this namespace may cover.
+        let helper = format!(
+            "#!/bin/sh\nprintf '%s\\n' \"$@\" > '{}/calls'\nexec mount -t tmpfs \"$1\" \"$2\"\n",
+            node.dir.display()
+        );
+        sh("mkdir tools");
+        fs::write("tools/mount.nfs", helper).unwrap();
+        sh("chmod +x tools/mount.nfs; mount -t overlay -o lowerdir=tools:/sbin tools /sbin");
+        want_claim(node, "vers=4.1, hard");
+        node.once(&[], 0);
+        let target = node.dir.join(volume("web", "nfs", "data"));
+        let expected =
+            format!("files.invalid:/export\n{}\n-o\nrw,hard,vers=4.1\n", target.display());
+        assert_eq!(read("calls"), expected);
+    });
+}
+
+#[test]
 fn a_failure_quotes_mount_but_no_options_value() {
     isolated(|node| {
         node.fake_tool("mount", r#"echo "mount.nfs: bad option in $4 (xhunter2x)" >&2; exit 32"#);
@@ -77,16 +99,16 @@ fn a_failure_quotes_mount_but_no_options_value() {
 }
 
 #[test]
-fn another_export_at_the_mount_point_is_not_called_ready() {
+fn another_export_at_the_mount_point_is_replaced() {
     isolated(|node| {
         node.fake_tool("mount", FAKE_MOUNT);
         want_claim(node, "");
         node.once(&[], 0);
         let target = volume("web", "nfs", "data");
         sh(&format!("umount {target}; mount -t tmpfs files.invalid:/other {target}"));
-        let ready = node.command("manifests", &["--once"]).output().unwrap().status.success();
+        node.once(&[], 0);
         let mounts = node.mounts();
-        assert_eq!(ready, mounts.iter().all(|mount| mount.contains(":/export ")), "{mounts:?}");
+        assert!(matches!(&mounts[..], [one] if one.contains(":/export ")), "{mounts:?}");
     });
 }
 

@@ -85,10 +85,9 @@ fn a_reader_never_sees_a_mixed_version() {
         };
         thread::scope(|scope| {
             let (reader, stop) = (scope.spawn(reader), Stop(&stopped));
-            let one = |number| edit(node, &manifest(number), &file("c"), &text(number));
-            let mut times: Vec<_> = (1..=EDITS).map(one).collect();
-            times.sort();
-            println!("median {:?}, longest {:?}", times[EDITS / 2], times[EDITS - 1]);
+            for number in 1..=EDITS {
+                edit(node, &manifest(number), &file("c"), &text(number));
+            }
             drop(stop);
             assert!(reader.join().unwrap().len() > EDITS / 4);
         });

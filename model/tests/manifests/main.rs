@@ -7,6 +7,8 @@ mod claims;
 mod downward;
 mod folders;
 mod forms;
+mod growth;
+mod limits;
 mod mistakes;
 mod mounts;
 mod pods;
@@ -65,6 +67,11 @@ fn object(kind: &str, metadata: &str, rest: &str) -> String {
 /// The pod `p` with the fields `spec`.
 fn pod(spec: &str) -> String {
     object("Pod", "name: p", &format!("spec: {{{spec}}}"))
+}
+
+/// `count` copies of `text`, each with its number in place of `#`.
+fn times(count: usize, text: &str) -> String {
+    (0..count).map(|index| text.replace('#', &index.to_string())).collect()
 }
 
 const MOUNT: &str = "volumeMounts: [{name: v, mountPath: /v}]";

@@ -132,26 +132,3 @@ fn no_message_quotes_a_secret() {
     assert_eq!(only_pod(&text).unbuilt, ["unknown field (m.yaml:5)"]);
     assert_eq!(format!("{:?}", catalog(&text)), r#"{"Pod default/p", "Secret default/s"}"#);
 }
-
-#[test]
-fn a_file_beyond_a_limit_is_refused() {
-    assert_eq!(refusal(vec![b'#'; (32 << 20) + 1]), "m.yaml: the file is larger than 32 MiB");
-    let long = pod(&format!("containers: [{}]", "{},".repeat(50_001)));
-    assert_eq!(refusal(long), "m.yaml:1: spec.containers: the list has more than 50000 items");
-    for deep in ["[".repeat(100_000), "- ".repeat(100_000), "{\"a\":".repeat(100_000)] {
-        assert!(refusal(deep).contains("values are nested"));
-    }
-    let chain = |levels, body: fn(usize) -> String| {
-        (1..levels).fold("a0: &a0 x\n".to_string(), |text, i| {
-            text + &format!("a{i}: &a{i} [{}]\n", body(i - 1))
-        })
-    };
-    assert!(
-        refusal(chain(200, |i| format!("*a{i}"))).ends_with("values are nested more than 100 deep")
-    );
-    assert!(
-        refusal(chain(40, |i| format!("*a{i}, *a{i}")))
-            .ends_with("aliases expand to more than 32 MiB")
-    );
-    assert_eq!(refusal("a: &a [*a]"), "m.yaml:1: an alias refers to a value that contains it");
-}

@@ -24,10 +24,13 @@ fn a_volume_has_exactly_one_source_and_defaults_to_an_empty_dir() {
 
 #[test]
 fn a_kind_that_is_not_built_is_named() {
-    for kind in ["image", "iscsi", "cinder", "gitRepo", "rbd", "novelty"] {
+    for kind in ["image", "iscsi", "fc", "cinder", "gitRepo", "rbd", "novelty"] {
         assert_eq!(v(&pod_with(&format!("{kind}: {{}}"))), unsupported(kind));
     }
-    assert_eq!(v(&pod_with("emptyDir: {medium: HugePages-2Mi}")), unsupported("hugepages"));
+    for medium in ["HugePages", "HugePages-2Mi"] {
+        let source = format!("emptyDir: {{medium: {medium}}}");
+        assert_eq!(v(&pod_with(&source)), unsupported("hugepages"));
+    }
     assert_invalid(v(&pod_with("emptyDir: {medium: memory}")), "unknown medium \"memory\"");
 }
 

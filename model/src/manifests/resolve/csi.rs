@@ -111,3 +111,39 @@ impl Resolver<'_> {
         })
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Binding, Lookup, ValidPod, VolumeMode, resolve};
+    use super::*;
+    use crate::manifests::Context;
+    use crate::{ObjectName, PodVolume, SourceId};
+
+    /// A source that cannot say which objects exist, as files always can.
+    struct Unreachable(Unresolved);
+
+    impl Lookup for Unreachable {
+        fn claim(&mut self, _: &ObjectName, _: VolumeMode) -> Result<Binding, Unresolved> {
+            Err(self.0.clone())
+        }
+
+        fn driver(
+            &mut self,
+            _: &DriverName,
+        ) -> Result<Option<Arc<k8s_openapi::api::storage::v1::CSIDriver>>, Unresolved> {
+            Err(self.0.clone())
+        }
+    }
+
+    #[test]
+    fn a_driver_that_cannot_be_looked_up_is_not_taken_for_one_without_labels() {
+        let pod = r#"{"metadata": {"name": "p"}, "spec": {
+            "containers": [{"name": "c", "volumeMounts": [{"name": "v", "mountPath": "/v"}]}],
+            "volumes": [{"name": "v", "csi": {"driver": "d.example"}}]}}"#;
+        let pod = ValidPod::new(serde_json::from_str(pod).unwrap()).ok().unwrap();
+        let why = Unresolved::Lookup("timed out".into());
+        let context = Context::new(SourceId::new("api").unwrap());
+        let volumes = resolve(&pod, &context, &mut Unreachable(why.clone())).pod.volumes;
+        assert!(volumes.into_values().eq([PodVolume::Unresolved(why)]));
+    }
+}

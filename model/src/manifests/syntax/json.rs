@@ -10,18 +10,27 @@ use super::tree::{Builder, Collection, Node, Value};
 use crate::manifests::error::Flaw;
 use crate::manifests::prelude::*;
 
-pub(super) fn documents(text: &str) -> Result<Vec<Node>, Flaw> {
+pub(super) enum Failure {
+    /// The text may still be YAML.
+    NotJson(Flaw),
+    /// It would be refused as YAML too, at the same place.
+    Refused(Flaw),
+}
+
+pub(super) fn documents(text: &str) -> Result<Vec<Node>, Failure> {
     let line = Cell::new(1);
     let source = CountLines { rest: text.as_bytes(), line: &line, after_newline: false };
     let mut parser = serde_json::Deserializer::from_reader(source);
-    let mut events = Events { builder: Builder::default(), line: &line };
+    let mut events = Events { builder: Builder::default(), line: &line, refusal: None };
     while parser.end().is_err() {
-        (&mut events).deserialize(&mut parser).map_err(|error| {
+        if let Err(error) = (&mut events).deserialize(&mut parser) {
             let message = error.to_string();
             let cause = message.split(" at line ").next().unwrap_or_default();
-            let prefix = if error.is_data() { "" } else { "not valid JSON: " };
-            Flaw::new(line.get(), format!("{prefix}{cause}"))
-        })?;
+            return Err(match events.refusal {
+                Some(flaw) => Failure::Refused(flaw),
+                None => Failure::NotJson(Flaw::new(line.get(), format!("not valid JSON: {cause}"))),
+            });
+        }
     }
     Ok(events.builder.finish())
 }
@@ -48,16 +57,19 @@ impl io::Read for CountLines<'_> {
 struct Events<'a> {
     builder: Builder,
     line: &'a Cell<usize>,
+    /// Kept here, since the parser reads on a little before it gives up.
+    refusal: Option<Flaw>,
 }
 
 impl Events<'_> {
     fn scalar<E: de::Error>(&mut self, value: Value) -> Result<(), E> {
-        self.builder.scalar(Node { line: self.line.get(), value }, None).map_err(refusal)
+        let node = Node { line: self.line.get(), value };
+        self.builder.scalar(node, None).map_err(|flaw| self.refuse(flaw))
     }
-}
 
-fn refusal<E: de::Error>(flaw: Flaw) -> E {
-    E::custom(flaw.cause)
+    fn refuse<E: de::Error>(&mut self, flaw: Flaw) -> E {
+        E::custom(&self.refusal.insert(flaw).cause)
+    }
 }
 
 impl<'de> DeserializeSeed<'de> for &mut Events<'_> {
@@ -100,16 +112,20 @@ impl<'de> Visitor<'de> for &mut Events<'_> {
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        self.builder.open(self.line.get(), Collection::List, None).map_err(refusal)?;
+        self.builder
+            .open(self.line.get(), Collection::List, None)
+            .map_err(|flaw| self.refuse(flaw))?;
         while items.next_element_seed(&mut *self)?.is_some() {}
-        self.builder.close().map_err(refusal)
+        self.builder.close().map_err(|flaw| self.refuse(flaw))
     }
 
     fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-        self.builder.open(self.line.get(), Collection::Map, None).map_err(refusal)?;
+        self.builder
+            .open(self.line.get(), Collection::Map, None)
+            .map_err(|flaw| self.refuse(flaw))?;
         while entries.next_key_seed(&mut *self)?.is_some() {
             entries.next_value_seed(&mut *self)?;
         }
-        self.builder.close().map_err(refusal)
+        self.builder.close().map_err(|flaw| self.refuse(flaw))
     }
 }

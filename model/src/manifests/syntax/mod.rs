@@ -21,9 +21,12 @@ pub(super) fn documents(text: &str) -> Result<Vec<Node>, Flaw> {
     if !text.trim_start().starts_with(['{', '[']) {
         return yaml::documents(text);
     }
-    // YAML's flow style starts as JSON does. The reader that got further has the better complaint.
-    json::documents(text).or_else(|as_json| {
-        yaml::documents(text)
-            .map_err(|as_yaml| if as_yaml.line > as_json.line { as_yaml } else { as_json })
-    })
+    match json::documents(text) {
+        Ok(documents) => Ok(documents),
+        Err(json::Failure::Refused(flaw)) => Err(flaw),
+        // YAML's flow style starts as JSON does. The reader that got further has the better
+        // complaint.
+        Err(json::Failure::NotJson(as_json)) => yaml::documents(text)
+            .map_err(|as_yaml| if as_yaml.line > as_json.line { as_yaml } else { as_json }),
+    }
 }

@@ -123,7 +123,9 @@ impl Reconciler {
             // An unresolved volume may be this very one.
             return self.desired.active_pod(&slot.pod).is_some_and(|pod| pod.is_resolved());
         };
-        let device = pair.stage.as_ref().and_then(|folder| self.actual.device(folder));
+        // A mount whose record is lost may hold the volume, and so stands in a remount's way.
+        let stage = if pair.identity == Identity::Lost { &wanted.stage } else { &pair.stage };
+        let device = stage.as_ref().and_then(|folder| self.actual.device(folder));
         matches!(&pair.state, PairState::Mismatched(spec) if spec.kind == wanted.spec.kind)
             || (matches!(pair.identity, Identity::Csi(..))
                 && pair.identity != Identity::of(&wanted.spec))

@@ -271,3 +271,18 @@ fn a_volume_stays_in_use_while_it_is_remounted() {
     assert_eq!(node.count(EffectKind::WriteInUse), 0);
     assert_eq!((node.wait("a"), node.in_use()), (None, vec!["data"]));
 }
+
+#[test]
+fn a_pod_whose_record_is_lost_and_whose_label_has_changed_is_remounted() {
+    let mut node = with_pod_a(&["s1"]);
+    node.host.put(&slot_dir("a", &shared(&[])).join(layout::CSI_RECORD), FILE);
+    node.host.containers = Containers::Running;
+    node.restart();
+    node.list(pod("a", &[&shared(&["s2"])]));
+    node.load();
+    assert_eq!((node.wait("a"), node.calls().len()), (Some(Wait::Containers), 0));
+    node.host.containers = Containers::Stopped;
+    node.fire(&folder("a"));
+    assert_eq!(node.calls(), REMOUNT[1..]);
+    assert_eq!((node.wait("a"), options(&node)), (None, mounted_with(Some("s2"), 1)));
+}

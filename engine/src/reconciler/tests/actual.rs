@@ -41,7 +41,9 @@ impl Model {
         if let Identity::Csi(volume, Lifecycle::Persistent, _) = identity {
             return Some(volume.stage_folder());
         }
-        (slot.plugin == Plugin::Local).then(|| StageFolder::Local(slot.inner.clone()))
+        let local = (slot.plugin == Plugin::Local).then(|| StageFolder::Local(slot.inner.clone()));
+        let is_block = slot.plugin == Plugin::LocalBlock;
+        local.or(is_block.then(|| StageFolder::LocalBlock(slot.inner.clone())))
     }
 
     fn holders(&self, folder: &StageFolder) -> BTreeSet<Slot> {
@@ -50,7 +52,7 @@ impl Model {
     }
 
     fn find_device(&mut self, folder: StageFolder) {
-        let local = matches!(folder, StageFolder::Local(_));
+        let local = matches!(folder, StageFolder::Local(_) | StageFolder::LocalBlock(_));
         let attachment = if local { Attachment::NotNeeded } else { Attachment::Undecided };
         let device = self.devices.entry(folder).or_insert((DeviceState::Uncertain, attachment));
         device.0 = DeviceState::Uncertain;

@@ -3,6 +3,7 @@
 
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
+use alloc::vec;
 use alloc::vec::Vec;
 
 use mountright_model::{
@@ -11,7 +12,7 @@ use mountright_model::{
     StageFolder, UniqueName, layout,
 };
 
-use super::generate::{Leftovers, csi_volume, slots, source, stage_folders, uid};
+use super::generate::{Leftovers, PODS, slots, source, stage_folders, uid};
 use crate::{Operation, Report, Step};
 
 /// What becomes of an operation.
@@ -22,7 +23,7 @@ pub(super) enum Fate {
     FailsAt(usize, ErrorKind),
     /// A call to a driver or to the API server fails.
     CallFails(ErrorKind),
-    /// A mount is another store, containers run, and nothing is attached.
+    /// A mount is another store, containers run, nothing is attached, and no device has grown.
     BadNews,
     NoRuntime,
     Panics,
@@ -42,22 +43,23 @@ impl Chaos {
             let record = owner.map(|owner| Record::Pod(source(owner)));
             chaos.put(layout::pod_dir(&uid(*pod)), layout::POD_RECORD, record);
         }
-        for (slot, handle) in &leftovers.slots {
+        for (slot, record) in &leftovers.slots {
             let slot = &slots()[*slot];
-            let record = handle.filter(|_| slot.plugin == Plugin::Csi).map(|handle| {
-                let (inner, node) = (slot.inner.clone(), NodeName::new("node").unwrap());
-                let volume = csi_volume(handle);
-                Record::Publish(PublishRecord::new(volume, inner, node, Lifecycle::Persistent))
-            });
+            let record =
+                record.clone().filter(|_| slot.plugin == Plugin::Csi).map(|(volume, label)| {
+                    let (inner, node) = (slot.inner.clone(), NodeName::new("node").unwrap());
+                    let mut record = PublishRecord::new(volume, inner, node, Lifecycle::Persistent);
+                    record.label = label;
+                    Record::Publish(record)
+                });
             chaos.put(layout::slot_dir(slot), layout::CSI_RECORD, record);
             chaos.put(layout::slot_mount(slot), "none", None);
         }
-        for (folder, handle) in &leftovers.stages {
+        for (folder, record) in &leftovers.stages {
             let folder = &stage_folders()[*folder];
-            let volume =
-                handle.filter(|_| matches!(folder, StageFolder::Csi { .. })).map(csi_volume);
-            chaos.node.in_use.extend(volume.as_ref().map(|volume| volume.unique_name()));
-            let record = volume.map(|volume| Record::Stage(volume, None));
+            let record = record.clone().filter(|_| matches!(folder, StageFolder::Csi { .. }));
+            chaos.node.in_use.extend(record.as_ref().map(|(volume, _)| volume.unique_name()));
+            let record = record.map(|(volume, label)| Record::Stage(volume, label));
             chaos.put(layout::stage_dir(folder), layout::CSI_RECORD, record);
             chaos.put(layout::stage_mount(folder), "none", None);
         }
@@ -99,7 +101,8 @@ impl Chaos {
             Effect::Stat(_) => Outcome::Kind(FileKind::BlockDevice),
             Effect::ReadLink(_) => Outcome::Absent,
             Effect::MakeVersionDir(_) => Outcome::Name(FileName::new("..1").unwrap()),
-            Effect::ComparePayload(..) => Outcome::Different,
+            Effect::ComparePayload(..) | Effect::InspectGroup(..) => Outcome::Different,
+            Effect::ResolveDevice(device) => Outcome::Paths(vec![device]),
             Effect::InspectMount(_) => Outcome::Mount(MountMatch::Unmounted),
             Effect::ListMounts(_) => Outcome::Paths(Vec::new()),
             Effect::ProbeDisk(_) => {
@@ -119,7 +122,10 @@ impl Chaos {
 
     fn entries(&self, dir: &Path) -> Vec<Entry> {
         let children = self.dirs.iter().filter(|path| path.parent().as_ref() == Some(dir));
-        let entry = |name| Entry { name, kind: FileKind::Directory };
+        let holds_links =
+            (0..PODS).any(|pod| *dir == layout::plugin_dir(&uid(pod), &Plugin::LocalBlock));
+        let kind = if holds_links { FileKind::Symlink } else { FileKind::Directory };
+        let entry = |name| Entry { name, kind };
         children.filter_map(Path::file_name).map(entry).collect()
     }
 }
@@ -138,6 +144,9 @@ fn mishap(effect: &Effect, position: usize, fate: Fate) -> Option<Outcome> {
         (Fate::BadNews, Effect::InspectMount(_)) => Outcome::Mount(MountMatch::OtherStore),
         (Fate::BadNews, Effect::AskRuntime(_)) => Outcome::Containers(Containers::Running),
         (Fate::BadNews, Effect::ReadNode) => Outcome::Node(NodeStatus::default()),
+        (Fate::BadNews, Effect::MeasureFilesystem(_)) => {
+            Outcome::Sizes { filesystem: 1, device: 1 }
+        }
         (Fate::NoRuntime, Effect::AskRuntime(_)) => Outcome::Containers(Containers::NoRuntime),
         _ => return None,
     })

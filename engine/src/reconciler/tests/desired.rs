@@ -5,13 +5,13 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use mountright_model::{
-    Access, Attach, Plugin, Pod, PodPhase, PodUid, PodVolume, Slot, SourceId, StageFolder,
-    UniqueName, VolumeSpec,
+    Access, Attach, ContainerLabel, Plugin, Pod, PodPhase, PodUid, PodVolume, Slot, SourceId,
+    StageFolder, UniqueName, VolumeSpec,
 };
 use proptest::collection;
 use proptest::prelude::*;
 
-use super::generate::{Listing, PODS, listing, object, slots, source, stage_folders, uid};
+use super::generate::{Listing, PODS, listing, object, selinux, slots, source, stage_folders, uid};
 use crate::reconciler::desired::DesiredState;
 use crate::{Selinux, Subject};
 
@@ -25,19 +25,39 @@ type Facts = (UniqueName, Attach, Option<u32>, Option<u64>);
 
 #[derive(Default)]
 struct Model {
+    selinux: Selinux,
     pods: BTreeMap<PodUid, (SourceId, Arc<Pod>)>,
     facts: BTreeMap<StageFolder, Facts>,
 }
 
 impl Model {
-    /// The first of a pod's names for `slot` that writes, or else its first.
+    /// The first of a pod's names for `slot` that writes, or else its first, with its label.
     fn spec(&self, slot: &Slot) -> Option<Arc<VolumeSpec>> {
         let (_, pod) = self.pods.get(&slot.pod).filter(|(_, pod)| pod.phase == PodPhase::Active)?;
         let specs = pod.volumes.values().filter_map(|volume| match volume {
             PodVolume::Resolved(spec) => Some(spec).filter(|spec| spec.slot(&pod.uid) == *slot),
             PodVolume::Unresolved(_) => None,
         });
-        specs.min_by_key(|spec| spec.access == Access::ReadOnly).cloned()
+        let mut spec = specs.min_by_key(|spec| spec.access == Access::ReadOnly)?.clone();
+        if self.is_enforced(&spec) {
+            Arc::make_mut(&mut spec).label = match &spec.container_labels[..] {
+                [] => None,
+                all @ [ContainerLabel::Label(first), ..] if all.iter().all(|it| *it == all[0]) => {
+                    Some(first.clone())
+                }
+                _ => return None,
+            };
+        }
+        Some(spec)
+    }
+
+    fn is_enforced(&self, spec: &VolumeSpec) -> bool {
+        let applies = match self.selinux {
+            Selinux::Off => false,
+            Selinux::ReadWriteOncePod => spec.is_exclusive(),
+            Selinux::AnyAccessMode => spec.persistent.is_some(),
+        };
+        applies && spec.kind.plugin() == Plugin::Csi
     }
 
     fn users(&self, folder: &StageFolder) -> BTreeSet<Slot> {
@@ -90,6 +110,11 @@ impl Model {
             let facts = volume.map(|it| (it.name.clone(), it.attach, it.gid, it.size));
             assert_eq!(facts.as_ref(), self.facts.get(&folder));
             assert_eq!(volume.map(|it| it.slots.clone()).unwrap_or_default(), self.users(&folder));
+            if let Some(volume) = volume {
+                let first = state.first_label(volume);
+                let mut sharers = state.sharers(volume);
+                assert!(sharers.any(|(_, it)| it.spec.label.as_ref() == first), "no pod is served");
+            }
         }
         let attachable = self.facts.values().filter(|facts| facts.1 == Attach::Needed);
         assert!(state.attachable().eq(attachable.map(|facts| &facts.0)));
@@ -114,12 +139,16 @@ proptest! {
     #![proptest_config(super::seeded(100))]
 
     #[test]
-    fn desired_state_agrees_with_its_model(changes in collection::vec(change(), 0..30)) {
-        let (mut state, mut model) = (DesiredState::default(), Model::default());
+    fn desired_state_agrees_with_its_model(
+        selinux in selinux(),
+        changes in collection::vec(change(), 0..30),
+    ) {
+        let mut state = DesiredState::default();
+        let mut model = Model { selinux, ..Model::default() };
         for change in changes {
             match change {
                 Change::List(listing) => {
-                    state.list(source(listing.source), listing.build(), Selinux::Off);
+                    state.list(source(listing.source), listing.build(), selinux);
                     model.list(source(listing.source), listing.build());
                 }
                 Change::Unlist { source: from, pod } => {

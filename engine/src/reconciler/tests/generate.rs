@@ -5,18 +5,23 @@ use alloc::vec::Vec;
 use alloc::{format, vec};
 
 use mountright_model::{
-    Access, AccessMode, Attach, Content, ContentKind, Csi, CsiVolume, DriverName, InnerName, Keys,
-    Local, Medium, ObjectKind, ObjectName, ObjectRef, OuterName, Path, Payload, Persistent, Pod,
-    PodPhase, PodUid, PodVolume, Projection, Slot, SourceId, StageFolder, Unresolved, VolumeHandle,
-    VolumeKind, VolumeSpec,
+    Access, AccessMode, Attach, ContainerLabel, ContainerName, Content, ContentKind, ContextMount,
+    Csi, CsiVolume, DriverName, FsGroup, GroupPolicy, InnerName, Keys, Label, Local, Medium,
+    NfsExport, NfsServer, ObjectKind, ObjectName, ObjectRef, OuterName, Path, Payload, Persistent,
+    Pod, PodPhase, PodUid, PodVolume, Projection, RelativePath, Slot, SourceId, StageFolder,
+    SubPath, Unresolved, VolumeHandle, VolumeKind, VolumeSpec,
 };
 use proptest::bool::weighted;
 use proptest::prelude::*;
+use proptest::sample::select;
 use proptest::{collection, option};
+
+use crate::Selinux;
 
 pub(super) const PODS: usize = 3;
 pub(super) const HANDLES: usize = 2;
-const KINDS: usize = 6;
+const KINDS: usize = 8;
+const LEVELS: [&str; 2] = ["s1", "s2"];
 
 pub(super) fn uid(index: usize) -> PodUid {
     PodUid::new(["a", "b", "c"][index]).unwrap()
@@ -36,9 +41,14 @@ pub(super) fn object() -> ObjectRef {
     ObjectRef { source: source(0), kind: ObjectKind::Secret, name: ObjectName::new("ns", "keys") }
 }
 
+fn label(level: &str) -> Label {
+    Label::new(&format!("user:role:type:{level}")).unwrap()
+}
+
 pub(super) fn stage_folders() -> Vec<StageFolder> {
     let csi = (0..HANDLES).map(|index| csi_volume(index).stage_folder());
-    csi.chain(Wish::plain(2).spec().stage_folder()).collect()
+    csi.chain([2, 6].into_iter().filter_map(|kind| Wish::plain(kind).spec().stage_folder()))
+        .collect()
 }
 
 pub(super) fn slots() -> Vec<Slot> {
@@ -49,7 +59,8 @@ pub(super) fn slots() -> Vec<Slot> {
 /// One entry of a pod's volume list.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Wish {
-    /// Two CSI PersistentVolumes, a local one, an emptyDir, a secret and an inline CSI volume.
+    /// Two CSI PersistentVolumes, a local one, an emptyDir, a secret, an inline CSI volume, a raw
+    /// block volume and an NFS export.
     kind: usize,
     /// The same name stands for another handle, path or medium.
     changed: bool,
@@ -58,6 +69,9 @@ pub(super) struct Wish {
     read_only: bool,
     larger: bool,
     unresolved: bool,
+    /// What its containers ask for. An empty level is options that make no label.
+    levels: &'static [&'static str],
+    group: Option<u32>,
 }
 
 impl Wish {
@@ -77,17 +91,31 @@ impl Wish {
                 let payload = Payload::new(vec![Projection::Keys(Keys::new(object()))]);
                 VolumeKind::Content(Content::new(ContentKind::Secret, payload, medium))
             }
-            _ => VolumeKind::Csi(Csi::new(csi_volume(handle), attach)),
+            6 => VolumeKind::LocalBlock(path),
+            7 => VolumeKind::Nfs(NfsExport { server: NfsServer::new("server").unwrap(), path }),
+            _ => {
+                let mut source = Csi::new(csi_volume(handle), attach);
+                source.context_mount = ContextMount::Supported;
+                VolumeKind::Csi(source)
+            }
         };
         let mut spec = VolumeSpec::new(InnerName::new(&format!("v{}", self.kind)).unwrap(), kind);
         spec.access = if self.read_only { Access::ReadOnly } else { Access::ReadWrite };
-        if self.kind <= 2 {
+        spec.fs_group = self.group.map(|gid| FsGroup { gid, policy: GroupPolicy::Always });
+        spec.container_labels.extend(self.levels.iter().map(|level| match *level {
+            "" => ContainerLabel::Untranslatable("nonsense".into()),
+            level => ContainerLabel::Label(label(level)),
+        }));
+        if matches!(self.kind, 0..=2 | 6) {
             let persistent = spec.persistent.insert(Persistent::default());
             persistent.capacity = Some(1 + u64::from(self.larger));
             persistent.gid = Some(1 + u32::from(self.larger));
-            if self.exclusive {
-                persistent.access_modes = vec![AccessMode::ReadWriteOncePod];
-            }
+            let mode = if self.exclusive {
+                AccessMode::ReadWriteOncePod
+            } else {
+                AccessMode::ReadWriteOnce
+            };
+            persistent.access_modes = vec![mode];
         }
         spec
     }
@@ -120,15 +148,20 @@ impl Listing {
 
 prop_compose! {
     fn wish()(
-        kind in prop_oneof![Just(0), Just(2), 0..KINDS],
+        kind in prop_oneof![2 => Just(0), 1 => Just(2), 3 => 0..KINDS],
         changed in weighted(0.15),
         attachable in weighted(0.5),
         exclusive in weighted(0.3),
         read_only in weighted(0.2),
         larger in weighted(0.2),
         unresolved in weighted(0.07),
+        levels in prop_oneof![
+            9 => select(vec![&[][..], &["s1"], &["s2"]]),
+            1 => select(vec![&["s1", "s1"][..], &["s1", "s2"], &["", "s2"]]),
+        ],
+        group in option::weighted(0.3, 7..9u32),
     ) -> Wish {
-        Wish { kind, changed, attachable, exclusive, read_only, larger, unresolved }
+        Wish { kind, changed, attachable, exclusive, read_only, larger, unresolved, levels, group }
     }
 }
 
@@ -143,22 +176,41 @@ prop_compose! {
     }
 }
 
+pub(super) fn selinux() -> impl Strategy<Value = Selinux> {
+    select(&[Selinux::Off, Selinux::ReadWriteOncePod, Selinux::AnyAccessMode][..])
+}
+
+/// One of two paths, for one of a container's two entries.
+pub(super) fn sub_path() -> impl Strategy<Value = SubPath> {
+    (0..2usize, select(&["x", "y"][..])).prop_map(|(index, path)| SubPath {
+        container: ContainerName::new("main").unwrap(),
+        index,
+        path: RelativePath::new(path).unwrap(),
+    })
+}
+
 /// What an earlier run left on disk. A record that is `None` is damaged.
 #[derive(Clone, Debug)]
 pub(super) struct Leftovers {
     /// Pod folders, each with the source in its record.
     pub(super) pods: Vec<(usize, Option<usize>)>,
-    /// Indexes into [`slots`], each with the handle in its record.
-    pub(super) slots: Vec<(usize, Option<usize>)>,
-    /// Indexes into [`stage_folders`], each with the handle in its record.
-    pub(super) stages: Vec<(usize, Option<usize>)>,
+    /// Indexes into [`slots`], each with its record.
+    pub(super) slots: Vec<(usize, Option<CsiRecord>)>,
+    /// Indexes into [`stage_folders`], each with its record.
+    pub(super) stages: Vec<(usize, Option<CsiRecord>)>,
+}
+
+type CsiRecord = (CsiVolume, Option<Label>);
+
+fn csi_record() -> impl Strategy<Value = CsiRecord> {
+    ((0..HANDLES).prop_map(csi_volume), option::weighted(0.3, select(&LEVELS[..]).prop_map(label)))
 }
 
 prop_compose! {
     pub(super) fn leftovers()(
         pods in collection::vec((0..PODS, option::weighted(0.8, 0..3usize)), 0..=3),
-        slots in collection::vec((0..PODS * KINDS, option::of(0..HANDLES)), 0..=8),
-        stages in collection::vec((0..=HANDLES, option::weighted(0.8, 0..HANDLES)), 0..=3),
+        slots in collection::vec((0..PODS * KINDS, option::of(csi_record())), 0..=8),
+        stages in collection::vec((0..stage_folders().len(), option::weighted(0.8, csi_record())), 0..=3),
     ) -> Leftovers {
         Leftovers { pods, slots, stages }
     }

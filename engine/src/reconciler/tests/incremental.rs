@@ -5,18 +5,26 @@
 
 use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
+use core::cell::RefCell;
 
-use mountright_model::{ErrorKind, Event, NodeName};
+use mountright_model::{ErrorKind, Event, NodeName, Plugin, PodVolume, Slot, SubPath};
 use proptest::bool::weighted;
 use proptest::collection;
 use proptest::prelude::*;
 use proptest::sample::select;
+use proptest::test_runner::TestRunner;
+use strum::VariantArray;
 
 use super::chaos::{Chaos, Fate};
 use super::generate::{
-    HANDLES, Leftovers, Listing, PODS, csi_volume, leftovers, listing, object, source, uid,
+    HANDLES, Leftovers, Listing, PODS, csi_volume, leftovers, listing, object, selinux, source,
+    sub_path, uid,
 };
-use crate::{Belief, Command, Config, Input, Operation, Reconciler, Subject, Wait};
+use crate::reconciler::actual::MountLabel;
+use crate::{
+    Belief, Command, Config, Input, Operation, Reconciler, Selinux, SubPathStatus, Subject,
+    TaskKind, Wait,
+};
 
 #[derive(Clone, Debug)]
 enum Move {
@@ -29,6 +37,8 @@ enum Move {
     Unload(usize),
     ChangeObject,
     Attach(BTreeSet<usize>),
+    /// Asks for a part of one of the volumes that are wanted.
+    WantPart(usize, SubPath),
     /// Ends one of the running operations.
     Finish(usize, Fate),
     /// Fires one of the timers that are set.
@@ -43,21 +53,38 @@ enum Timer {
     Fired,
 }
 
+/// What some run must come to, so that the generators cannot pass a feature by.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, VariantArray)]
+enum Sight {
+    Growth,
+    BoundPart,
+    FailedPart,
+    ReadyBlock,
+    ReadyExport,
+    ReadyWithGroup,
+    ReadyWithLabel,
+    LabelConflict,
+}
+
 struct Run {
     reconciler: Reconciler,
     chaos: Chaos,
     running: Vec<Operation>,
     timers: BTreeMap<Subject, Timer>,
+    parts: BTreeSet<(Slot, SubPath)>,
+    reached: BTreeSet<Sight>,
 }
 
 impl Run {
-    fn start(leftovers: &Leftovers, standalone: bool) -> Self {
+    fn start(leftovers: &Leftovers, standalone: bool, selinux: Selinux) -> Self {
         let mut config = Config::new(NodeName::new("node").unwrap());
         config.sources = [source(0), source(1)].into();
         config.cluster = (!standalone).then(|| source(0));
+        config.selinux = selinux;
         let (reconciler, commands) = Reconciler::start(config);
         let chaos = Chaos::new(leftovers);
-        let mut run = Self { reconciler, chaos, running: Vec::new(), timers: BTreeMap::new() };
+        let (running, timers, parts, reached) = Default::default();
+        let mut run = Self { reconciler, chaos, running, timers, parts, reached };
         run.obey(commands);
         run
     }
@@ -73,6 +100,14 @@ impl Run {
                 let names = handles.into_iter().map(|it| csi_volume(it).unique_name()).collect();
                 self.chaos.attach(&names);
                 Event::VolumesAttached(names)
+            }
+            Move::WantPart(choice, part) => {
+                let desired = &self.reconciler.desired;
+                let pairs: Vec<_> = desired.pods().flat_map(|pod| desired.pairs(pod)).collect();
+                let Some(index) = choice.checked_rem(pairs.len()) else { return };
+                let slot = pairs[index].0.clone();
+                self.parts.insert((slot.clone(), part.clone()));
+                Event::SubPathWanted(slot, part)
             }
             Move::Finish(choice, fate) => return self.finish(choice, fate),
             Move::Fire(choice) => return self.fire(choice),
@@ -111,6 +146,7 @@ impl Run {
         assert!(self.reconciler.schedule.subjects().eq(self.timers.keys()));
         self.check_indexes();
         self.check_status();
+        self.check_volumes();
     }
 
     fn obey(&mut self, commands: Vec<Command>) {
@@ -120,6 +156,8 @@ impl Run {
                     let subject = operation.subject();
                     assert!(self.running.iter().all(|other| other.subject() != subject));
                     assert!(self.timers.get(&subject) != Some(&Timer::Set), "{subject} is early");
+                    self.reached
+                        .extend((operation.kind() == TaskKind::Grow).then_some(Sight::Growth));
                     self.running.push(operation);
                 }
                 Command::SetTimer(subject, _) => {
@@ -156,6 +194,44 @@ impl Run {
         }
     }
 
+    /// A ready volume is staged with its pod's label, and a pod waits for a label only if another
+    /// wants a different one.
+    fn check_volumes(&mut self) {
+        let Reconciler { desired, actual, .. } = &self.reconciler;
+        let mut note = |seen: bool, sight| self.reached.extend(seen.then_some(sight));
+        for pod in self.reconciler.pods() {
+            let status = self.reconciler.pod_status(pod).unwrap();
+            for (name, volume) in &self.reconciler.pod(pod).unwrap().volumes {
+                let PodVolume::Resolved(spec) = volume else { continue };
+                let slot = spec.slot(pod);
+                let Some(pair) = desired.pair(&slot) else { continue };
+                let (label, wait) = (&pair.spec.label, status.volumes[name].hindrance.as_ref());
+                if wait.is_none() {
+                    let device = pair.stage.as_ref().map(|folder| actual.device(folder).unwrap());
+                    if let Some(device) = device.filter(|_| slot.plugin == Plugin::Csi) {
+                        assert_eq!(device.label, MountLabel::Recorded(label.clone()), "{slot}");
+                    }
+                    note(slot.plugin == Plugin::LocalBlock, Sight::ReadyBlock);
+                    note(slot.plugin == Plugin::Nfs, Sight::ReadyExport);
+                    note(spec.fs_group.is_some(), Sight::ReadyWithGroup);
+                    note(label.is_some(), Sight::ReadyWithLabel);
+                } else if wait.is_some_and(|it| it.wait == Wait::Label) {
+                    let volume = desired.volume(pair.stage.as_ref().unwrap()).unwrap();
+                    assert!(
+                        desired.sharers(volume).any(|(_, it)| it.spec.label != *label),
+                        "{slot}"
+                    );
+                    note(true, Sight::LabelConflict);
+                }
+            }
+        }
+        for (slot, part) in &self.parts {
+            let status = self.reconciler.sub_path_status(slot, part);
+            note(matches!(status, SubPathStatus::Bound(_)), Sight::BoundPart);
+            note(matches!(status, SubPathStatus::Failed(_)), Sight::FailedPart);
+        }
+    }
+
     /// Lets everything succeed until nothing is left to do, and returns what is still waited for.
     fn settle(&mut self) -> Vec<Wait> {
         for step in [Move::Load(0), Move::Load(1), Move::Attach((0..HANDLES).collect())] {
@@ -167,6 +243,9 @@ impl Run {
         }
         assert_eq!(self.running, [], "it never settles");
         assert!(self.timers.is_empty());
+        for (slot, part) in &self.parts {
+            assert_ne!(self.reconciler.sub_path_status(slot, part), SubPathStatus::Pending);
+        }
         let pods = self.reconciler.pods().filter_map(|pod| self.reconciler.pod_status(pod));
         let hindrances = pods.filter_map(|status| status.hindrance);
         hindrances.chain(self.reconciler.leftovers().into_values()).map(|it| it.wait).collect()
@@ -194,6 +273,7 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
         1 => (0..2usize).prop_map(Move::Unload),
         1 => Just(Move::ChangeObject),
         2 => collection::btree_set(0..HANDLES, 0..=HANDLES).prop_map(Move::Attach),
+        4 => (0..6usize, sub_path()).prop_map(|(choice, part)| Move::WantPart(choice, part)),
         20 => (0..6usize, fate()).prop_map(|(choice, fate)| Move::Finish(choice, fate)),
         8 => (0..6usize).prop_map(Move::Fire),
         4 => (1..8usize).prop_map(Move::Advance),
@@ -201,16 +281,13 @@ fn moves() -> impl Strategy<Value = Vec<Move>> {
     collection::vec(step, 0..120)
 }
 
-proptest! {
-    #![proptest_config(super::seeded(500))]
-
-    #[test]
-    fn the_incremental_plan_equals_planning_afresh_and_settles(
-        leftovers in leftovers(),
-        standalone in weighted(0.15),
-        moves in moves(),
-    ) {
-        let mut run = Run::start(&leftovers, standalone);
+#[test]
+fn the_incremental_plan_equals_planning_afresh_and_settles() {
+    let reached = RefCell::new(BTreeSet::new());
+    let cases = (leftovers(), weighted(0.15), selinux(), moves());
+    let result = TestRunner::new(super::seeded(500)).run(&cases, |case| {
+        let (leftovers, standalone, selinux, moves) = case;
+        let mut run = Run::start(&leftovers, standalone, selinux);
         moves.into_iter().for_each(|step| run.play(step));
         for wait in run.settle() {
             let is_blocker = matches!(
@@ -218,10 +295,15 @@ proptest! {
                 Wait::Spec(_)
                     | Wait::NoCluster
                     | Wait::HeldBy(_)
+                    | Wait::Label
                     | Wait::OtherSource(_)
                     | Wait::LostIdentity
             );
             prop_assert!(is_blocker, "stuck for good on {wait:?}");
         }
-    }
+        reached.borrow_mut().append(&mut run.reached);
+        Ok(())
+    });
+    result.unwrap_or_else(|failure| panic!("{failure}"));
+    assert_eq!(Vec::from_iter(reached.into_inner()), Sight::VARIANTS);
 }

@@ -16,6 +16,9 @@ use crate::{
     Unresolved, VolumeKind,
 };
 
+/// How many unknown fields of one object are named, to each pod that uses it.
+const MOST_UNKNOWN_FIELDS: usize = 20;
+
 /// The objects of a set of files. Where two define one object, the first is used.
 #[derive(Clone, Default)]
 pub struct Catalog {
@@ -60,10 +63,15 @@ impl Definition {
     }
 
     fn unknown_fields(&self) -> impl Iterator<Item = String> {
-        self.object.unknown.iter().map(|field| {
+        let unknown = &self.object.unknown;
+        let rest = unknown.get(MOST_UNKNOWN_FIELDS).map(|next| {
+            format!("more unknown fields ({}:{})", self.file.path().display(), next.line)
+        });
+        let named = unknown.iter().take(MOST_UNKNOWN_FIELDS).map(|field| {
             let name = format!("unknown field {}", field.path);
             format!("{} ({}:{})", name.trim_end(), self.file.path().display(), field.line)
-        })
+        });
+        named.chain(rest)
     }
 }
 

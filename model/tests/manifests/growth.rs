@@ -7,7 +7,7 @@ use super::*;
 /// A file that has this many of something.
 type Shape = fn(usize) -> String;
 
-const SHAPES: [(&str, Shape); 10] = [
+const SHAPES: [(&str, Shape); 11] = [
     ("pods", |count| {
         let pod = pod_with("ephemeral: {volumeClaimTemplate: {spec: {}}}");
         times(count, &pod.replace("name: p", "name: p#"))
@@ -39,6 +39,10 @@ const SHAPES: [(&str, Shape); 10] = [
         let volume = object("PersistentVolume", "name: pv#", "spec: {local: {path: /d}}");
         pod(&format!("containers: [{{name: c, volumeMounts: [{mounts}]}}], volumes: [{volumes}]"))
             + &times(count, &(claim + &volume))
+    }),
+    ("unknown fields, and pods that are told of them", |count| {
+        let pod = pod_with("configMap: {name: c}").replace("name: p", "name: p#");
+        object("ConfigMap", "name: c", &times(count, "extra#: v, ")) + &times(count, &pod)
     }),
     ("mounts and variables", |count| {
         let mounts = times(count, "{name: v, mountPath: /v/#, subPathExpr: $(V#)}, ");

@@ -106,3 +106,44 @@ fn the_value_after_the_four_millionth_is_refused() {
     let text = format!("[{}\n0,\n0]", "0,".repeat(4_000_000));
     assert_eq!(refusal(text), "m.yaml:2: the file holds more than 4000000 keys and values");
 }
+
+#[test]
+fn what_many_pods_may_share_stops_at_64_kib() {
+    // With a map, a key and a value, and the key's text, a spec has 64 KiB.
+    let most = (64 << 10) - 3 * 64 - "extra".len();
+    let spec = "spec: {extra: TEXT}";
+    let set = format!(
+        "{{apiVersion: apps/v1, kind: StatefulSet, metadata: {{name: s}}, spec: {{\
+         template: {{spec: {{containers: [{{name: c}}]}}}}, \
+         volumeClaimTemplates: [{{metadata: {{name: c}}, {spec}}}]}}}}"
+    );
+    let objects =
+        ["PersistentVolume", "PersistentVolumeClaim"].map(|it| object(it, "name: o", spec));
+    let driver = object("CSIDriver", "name: d", spec).replace("v1", "storage.k8s.io/v1");
+    let ephemeral = pod_with(&format!("ephemeral: {{volumeClaimTemplate: {{{spec}}}}}"));
+    let with = |text: &str, length| text.replace("TEXT", &"x".repeat(length));
+    for text in objects.into_iter().chain([driver, set, ephemeral]) {
+        file("m.yaml", with(&text, most));
+        assert_eq!(refusal(with(&text, most + 1)), "m.yaml:1: spec is larger than 64 KiB");
+    }
+
+    let annotated = |key| {
+        let metadata = format!("name: o, annotations: {{{key}: TEXT}}");
+        with(&object("PersistentVolume", &metadata, "spec: {}"), 64 << 10)
+    };
+    file("m.yaml", annotated("note"));
+    let key = "volume.beta.kubernetes.io/mount-options";
+    assert_eq!(refusal(annotated(key)), format!("m.yaml:1: {key} is larger than 64 KiB"));
+}
+
+#[test]
+fn only_twenty_unknown_fields_of_an_object_are_named() {
+    let told = |count| {
+        let text = object("ConfigMap", "name: c", &times(count, "extra#: v, "));
+        only_pod(&(text + &pod_with("configMap: {name: c}"))).unbuilt
+    };
+    let mut expected = told(20);
+    assert_eq!(expected.len(), 20);
+    expected.insert(0, "more unknown fields (m.yaml:1)".into());
+    assert_eq!(told(500), expected);
+}

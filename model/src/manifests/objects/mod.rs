@@ -16,8 +16,12 @@ pub(super) use self::pod::PodDefinition;
 use super::error::Flaw;
 use super::names::Rule;
 use super::prelude::*;
+use super::resolve::MOUNT_OPTIONS;
 use super::syntax::{Node, UnknownField, Value, typed};
 use crate::{ObjectData, ObjectKind, ObjectName};
+
+/// Each use of a claim, a PersistentVolume or a CSIDriver costs as much as that object's spec.
+const MAX_SHARED_KIB: usize = 64;
 
 /// What one file holds.
 #[derive(Default)]
@@ -117,6 +121,7 @@ impl Contents {
             }
             Kind::Driver => {
                 let key = Key::Driver(name(node, Rule::Driver)?.into());
+                check_shared_size(node)?;
                 (key, Body::Driver(typed(&declared(node), "", &mut unknown)?))
             }
         };
@@ -149,8 +154,23 @@ fn with_spec<T: DeserializeOwned>(
     object: &Node,
     unknown: &mut Vec<UnknownField>,
 ) -> Result<T, Flaw> {
+    check_shared_size(object)?;
     let value = typed(&declared(object), "", unknown)?;
     object.get("spec").map(|_| value).ok_or_else(|| Flaw::new(object.line, "spec is missing"))
+}
+
+/// Keeps the cost of a file from growing with the product of its pods and of what they share.
+fn check_shared_size(object: &Node) -> Result<(), Flaw> {
+    let options = object.get("metadata").and_then(|it| it.get("annotations")?.get(MOUNT_OPTIONS));
+    for (what, node) in [("spec", object.get("spec")), (MOUNT_OPTIONS, options)] {
+        if let Some(node) = node.filter(|node| node.bytes() > MAX_SHARED_KIB << 10) {
+            return Err(Flaw::new(
+                node.line,
+                format!("{what} is larger than {MAX_SHARED_KIB} KiB"),
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// The text of `object`'s `metadata.FIELD`, or nothing.

@@ -3,7 +3,10 @@
 use k8s_openapi::api::core::v1 as api;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::ObjectMeta;
 
-use super::{Origin, WorkloadKind, checked, declared, metadata, namespace, namespaced_name};
+use super::{
+    Origin, WorkloadKind, check_shared_size, checked, declared, metadata, namespace,
+    namespaced_name,
+};
 use crate::ObjectName;
 use crate::manifests::error::Flaw;
 use crate::manifests::names::Rule;
@@ -52,6 +55,9 @@ pub(super) fn read(
     let spec_node = spec_node.ok_or_else(missing)?;
     let mut spec: api::PodSpec = typed(spec_node, &path_text, unknown)?;
     let unknown_kinds = unknown_kinds(&spec, spec_node);
+    let volumes = spec_node.get("volumes").map_or(&[][..], Node::items).iter();
+    let mut templates = volumes.filter_map(|it| it.get("ephemeral")?.get("volumeClaimTemplate"));
+    templates.try_for_each(check_shared_size)?;
 
     let mut pod: api::Pod = typed(&declared(object).filtered(|key| key != "spec"), "", unknown)?;
     pod.metadata.name = Some(name.name.to_string());
@@ -118,6 +124,7 @@ fn add_claims(
         volumes.iter().map(|volume| volume.name.clone()).zip(0..).collect();
     let mut claims = Vec::new();
     for (template, node) in templates.into_iter().zip(list.items()) {
+        check_shared_size(node)?;
         let name = super::name(node, Rule::Label)?.to_string();
         let claim_name = format!("{name}-{}", pod.name);
         let metadata = ObjectMeta {

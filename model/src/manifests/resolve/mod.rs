@@ -27,6 +27,7 @@ use k8s_openapi::api::storage::v1::CSIDriver;
 use serde::Serialize;
 
 use self::limits::Limits;
+pub(super) use self::persistent::MOUNT_OPTIONS;
 use self::resources::Resources;
 pub(super) use self::valid::{Part, ValidPod};
 use super::Context;

@@ -11,7 +11,7 @@ use crate::{
     Unresolved, VolumeKind, VolumeSpec,
 };
 
-const MOUNT_OPTIONS: &str = "volume.beta.kubernetes.io/mount-options";
+pub(crate) const MOUNT_OPTIONS: &str = "volume.beta.kubernetes.io/mount-options";
 const GID: &str = "pv.beta.kubernetes.io/gid";
 const VOUCH_BLANK: &str = "mountright/vouch-blank";
 

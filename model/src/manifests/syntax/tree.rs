@@ -75,6 +75,13 @@ impl Node {
         self.get(key).map_or(self.line, |node| node.line_of(rest))
     }
 
+    /// Its size, as aliases count it.
+    pub(crate) fn bytes(&self) -> usize {
+        let entries = self.entries().iter().map(|it| VALUE_BYTES + it.key.len() + it.node.bytes());
+        let within: usize = entries.chain(self.items().iter().map(Node::bytes)).sum();
+        VALUE_BYTES + self.text().map_or(0, str::len) + within
+    }
+
     /// Refuses a map that has one key twice.
     pub(crate) fn check_distinct_keys(&self) -> Result<(), Flaw> {
         let mut lines = BTreeMap::new();

@@ -45,7 +45,7 @@ pub(crate) fn isolated_as_root<F: FnOnce(&Sandbox)>(test: F) {
     let name = test_name::<F>();
     assert!(env::var_os("CI").is_none(), "{name} needs real root, and CI may not skip it");
     // Written past the test harness, which would swallow it.
-    let _ = writeln!(io::stderr(), "skipping {name}: it needs real root");
+    let _ = io::stderr().write_all(format!("skipping {name}: it needs real root\n").as_bytes());
 }
 
 /// The name of the test in which the closure `F` is written.

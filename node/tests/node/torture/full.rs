@@ -161,6 +161,9 @@ fn run_the_daemon_out(node: &Sandbox, filesystem: Filesystem, lack: Lack) {
     let daemon = churn::spawn(&machine);
     await_log("removed pod web");
     assert!(read("root/mountright/root.json").contains(&boot));
+    if matches!(lack, Lack::Inodes) {
+        await_log("the control socket must wait for room");
+    }
     make_room();
     let _daemon = churn::listening(daemon);
     churn::await_rest(&machine, "after the reboot");

@@ -3,8 +3,10 @@
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
 
+use mountright_engine::{Guard, Guards};
 use nix::mount::{MntFlags, umount2};
 
+use super::agent::Agent;
 use super::churn::{self, Crash, Tally};
 use super::kind::{Kind, STAGES};
 use super::machine::Machine;
@@ -101,5 +103,25 @@ fn cuts_at_random_moments_leak_nothing_and_lose_nothing_that_was_synced() {
             "power cuts: {crashes}, {midway} of them midway; {canaries_lost} lost an unsynced \
              file; {pods} pods, {audits} audits"
         ));
+    });
+}
+
+#[test]
+fn an_engine_that_does_not_sync_its_records_is_caught_leaking_a_folder() {
+    isolated_as_root(|node| {
+        let mut cut = PowerCut::new("xfs");
+        let mut machine = Machine::new(node, &[Kind::EmptyDir]);
+        let careless = Guards::default().without(Guard::SyncRecords);
+        for (guards, leaks) in
+            [(Guards::default(), &[][..]), (careless, &["leaked entry root/pods/web"])]
+        {
+            machine.add("web", &[Kind::EmptyDir], None);
+            Agent::start(&machine, guards).finish("before the cut");
+            machine.run_containers();
+            cut.follow_kill(&mut machine);
+            machine.delete("web");
+            Agent::start(&machine, Guards::default()).run(usize::MAX);
+            assert_eq!(audit::settled(&machine), leaks);
+        }
     });
 }

@@ -62,6 +62,42 @@ pub enum Guard {
     MeasureGrowth,
     /// A volume that is staged with another SELinux label is unstaged first.
     RemountOnLabelChange,
+    /// A folder whose scan failed stays unknown, and is scanned again.
+    RetryFailedScans,
+    /// Whatever a scan finds is recorded, even if a pod wants it and will mount it anyway.
+    AdoptAllThatIsFound,
+    /// A set-up that fails says nothing of what was there before it.
+    FailureKeepsMount,
+    /// A volume that a live pod cannot resolve may be any that the pod has.
+    UnresolvedIsWanted,
+    /// A pod waits for its own source alone, and not for every source.
+    GatePerSource,
+    /// The node's status says what is reported in use, even if no write changed it.
+    AcknowledgeUnchangedStatus,
+    /// The in-use list is written even if it is unchanged, which shuts out any late write.
+    FenceLateWrites,
+    /// A volume is reported in use before it is staged.
+    ReportBeforeStaging,
+    /// A volume stays in use while it is being staged or unstaged, or may be staged.
+    UncertainStaysInUse,
+    /// A pod's CSI mount whose record is lost is unmounted by its path.
+    TearDownWithoutRecord,
+    /// A CSI volume that may be staged is staged again before it is published.
+    RestageWhenUncertain,
+    /// Once unstaging begins, the volume no longer counts as staged, whatever the answer.
+    FailedUnstageIsUncertain,
+    /// A pod's folder is swept only after its volumes are torn down.
+    SweepAfterTeardown,
+    /// Files that stand in a teardown's way are moved aside.
+    QuarantineStrays,
+    /// An intent to format holds only for the disk that it names.
+    MatchDiskIdentity,
+    /// One mount serves all of a pod's names for a volume, with the widest access among them.
+    MergeVolumeNames,
+    /// Clearing up before a write spares the current version of the content.
+    KeepCurrentVersion,
+    /// A pod that returns under its old UID waits for the runtime's word on its predecessor.
+    SerializeIncarnations,
 }
 
 /// The guards in force. The default is all of them.

@@ -87,6 +87,10 @@ impl Task {
         self.into()
     }
 
+    pub(crate) fn is_scan(&self) -> bool {
+        matches!(self, Self::ListPods | Self::ListStages | Self::ScanPod(_) | Self::ScanStage(_))
+    }
+
     pub(crate) fn subject(&self) -> Subject {
         match self {
             Self::ListPods => Subject::PodList,

@@ -8,7 +8,7 @@ use mountright_model::{EffectKind, Path, UniqueName};
 use crate::cluster::ControllerStep;
 use crate::host::Verb;
 use crate::setting::{PodId, Setting, SubjectId, VolumeId};
-use crate::world::{CrashKind, Source, Trait};
+use crate::world::{CrashKind, FaultKind, Source, Trait};
 
 /// One step of a world. Within a state, no two steps are the same action.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -19,7 +19,8 @@ pub(crate) enum Action {
     Finish(Work),
     Timer(SubjectId),
     Hear(News),
-    Control(VolumeId, UniqueName, ControllerStep),
+    /// The controller acts on the volume that has this staging.
+    Control(SubjectId, ControllerStep),
     AskForSubPath(PodId, VolumeId),
     StartContainers(PodId),
     StopContainers(PodId),
@@ -82,6 +83,8 @@ pub(crate) enum Fault {
     StrayFile(Path),
     StrayMount(Path),
     DamagedRecord(SubjectId),
+    FailedDetach(SubjectId),
+    ForcedDetach(SubjectId),
 }
 
 /// A fault that lasts, and heals in the end.
@@ -109,7 +112,7 @@ pub(crate) enum Actor {
     Operation(SubjectId),
     Timer(SubjectId),
     Watch(News),
-    Controller(UniqueName),
+    Controller(SubjectId),
     Runtime(PodId),
     Repair(Ailment),
 }
@@ -130,7 +133,7 @@ impl Action {
             Self::Timer(subject) => Actor::Timer(*subject),
             Self::Hear(News::PodWithoutClaims(_)) => return None,
             Self::Hear(news) => Actor::Watch(*news),
-            Self::Control(_, name, _) => Actor::Controller(name.clone()),
+            Self::Control(stage, _) => Actor::Controller(*stage),
             Self::AskForSubPath(pod, _)
             | Self::StartContainers(pod)
             | Self::StopContainers(pod) => Actor::Runtime(*pod),
@@ -144,29 +147,95 @@ impl Action {
         })
     }
 
+    /// The operation that it moves, if any.
+    pub(crate) fn work(&self) -> Option<Work> {
+        if let Self::Effect(work, ..) | Self::Finish(work) = self { Some(*work) } else { None }
+    }
+
+    /// The crash that it is, or that interrupts it.
+    pub(crate) fn crash(&self) -> Option<Crash> {
+        let (Self::Crash(crash) | Self::Effect(_, _, Some(Mishap::Interrupted(crash)))) = self
+        else {
+            return None;
+        };
+        Some(*crash)
+    }
+
+    /// The kind of fault that a world must allow for it, if it is one.
+    pub(crate) fn fault_kind(&self) -> Option<FaultKind> {
+        Some(match self {
+            Self::Effect(_, effect, Some(Mishap::Fails)) if is_remote(*effect) => {
+                FaultKind::Refusal
+            }
+            Self::Effect(_, _, Some(Mishap::Fails)) => FaultKind::Failure,
+            Self::Effect(_, _, Some(Mishap::FailsPartway)) => FaultKind::PartialFailure,
+            Self::Effect(_, _, Some(Mishap::TimesOut)) => FaultKind::Timeout,
+            Self::Effect(_, _, Some(Mishap::Hangs)) => FaultKind::Hang,
+            Self::Hear(News::PodWithoutClaims(_)) => FaultKind::LookupFailure,
+            Self::Fault(fault) => fault.kind(),
+            Self::Effect(..)
+            | Self::Finish(_)
+            | Self::Timer(_)
+            | Self::Hear(_)
+            | Self::Control(..)
+            | Self::AskForSubPath(..)
+            | Self::StartContainers(_)
+            | Self::StopContainers(_)
+            | Self::Heal(_)
+            | Self::User(..)
+            | Self::Crash(_)
+            | Self::LandCall(..)
+            | Self::LandWrite(_) => return None,
+        })
+    }
+
     pub(crate) fn cost(&self) -> Cost {
-        if matches!(self, Self::Crash(_) | Self::Effect(_, _, Some(Mishap::Interrupted(_)))) {
-            Cost::Crash
-        } else if matches!(
-            self,
-            Self::Fault(_) | Self::Effect(_, _, Some(_)) | Self::Hear(News::PodWithoutClaims(_))
-        ) {
-            Cost::Fault
-        } else {
-            Cost::Free
+        match (self.crash(), self.fault_kind()) {
+            (Some(_), _) => Cost::Crash,
+            (None, Some(_)) => Cost::Fault,
+            (None, None) => Cost::Free,
+        }
+    }
+}
+
+/// Whether the effect is a call to a driver, the API server or the runtime.
+pub(crate) fn is_remote(effect: EffectKind) -> bool {
+    use EffectKind as K;
+    let to_driver = [K::CsiStage, K::CsiPublish, K::CsiUnpublish, K::CsiUnstage];
+    let to_others = [K::ReadNode, K::ReadNodeForUpdate, K::WriteInUse, K::AskRuntime];
+    to_driver.contains(&effect) || to_others.contains(&effect)
+}
+
+impl Fault {
+    fn kind(&self) -> FaultKind {
+        match self {
+            Self::Begin(Ailment::Outage(_)) => FaultKind::Outage,
+            Self::Begin(Ailment::FullDisk) => FaultKind::FullDisk,
+            Self::ApiLoss => FaultKind::ApiLoss,
+            Self::DeviceRename(_) => FaultKind::DeviceRename,
+            Self::DiskReuse(_) => FaultKind::DiskReuse,
+            Self::DeadMount(_) => FaultKind::DeadMount,
+            Self::StrayFile(_) => FaultKind::StrayFile,
+            Self::StrayMount(_) => FaultKind::StrayMount,
+            Self::DamagedRecord(_) => FaultKind::DamagedRecord,
+            Self::FailedDetach(_) => FaultKind::FailedDetach,
+            Self::ForcedDetach(_) => FaultKind::ForcedDetach,
         }
     }
 }
 
 impl Crash {
     pub(crate) fn allowed(setting: &Setting) -> impl Iterator<Item = Self> {
-        let all = [
-            (CrashKind::Restart, Self::Restart),
-            (CrashKind::Reboot, Self::Reboot),
-            (CrashKind::PowerCut, Self::PowerCut),
-            (CrashKind::PowerCut, Self::PowerCutLosingNames),
-        ];
-        all.into_iter().filter(|(kind, _)| setting.allows_crash(*kind)).map(|(_, crash)| crash)
+        let all = [Self::Restart, Self::Reboot, Self::PowerCut, Self::PowerCutLosingNames];
+        all.into_iter().filter(|crash| setting.allows_crash(crash.kind()))
+    }
+
+    pub(crate) fn kind(self) -> CrashKind {
+        match self {
+            Self::Restart => CrashKind::Restart,
+            Self::Reboot => CrashKind::Reboot,
+            Self::PowerCut | Self::PowerCutLosingNames => CrashKind::PowerCut,
+        }
     }
 }
 

@@ -3,13 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mountright_engine::{Belief, Command, Input, Operation, Reconciler, SubPathStatus};
-use mountright_model::{Event, ObjectName, Pod, PodPhase, PodVolume, UniqueName, Unresolved};
+use mountright_engine::{Belief, Command, Input, Operation, Pace, Reconciler, Step, SubPathStatus};
+use mountright_model::{
+    Access, Effect, Event, ObjectName, Outcome, Pod, PodPhase, PodVolume, UniqueName, Unresolved,
+};
 
 use crate::action::Work;
 use crate::cluster::Cluster;
+use crate::focus::Focus;
 use crate::form::Form;
-use crate::setting::{Changed, PodId, Setting, SubjectId, VolumeId};
+use crate::setting::{Changed, PodId, Setting, SubjectId, SubjectInfo, VolumeId};
 use crate::world::Source;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -46,13 +49,23 @@ pub(crate) enum Lookup {
 pub(crate) struct Running {
     pub(crate) subject: SubjectId,
     pub(crate) operation: Operation,
+    /// What the operation needs next, which it would otherwise work out from the top each time.
+    pub(crate) next: Step,
     /// Its next effect never returns.
     pub(crate) is_hung: bool,
 }
 
+/// What the engine has asked of its interpreter in one step.
+#[derive(Default)]
+pub(crate) struct Orders {
+    pub(crate) started: Vec<Running>,
+    /// The timers that it set, or cleared (`None`), in order.
+    pub(crate) timers: Vec<(SubjectId, Option<Pace>)>,
+}
+
 /// All that the engine asserts to the outside. Many agents make the same claims, so whatever
 /// reads only these is cached far better.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Claims {
     /// The pods whose containers may start.
     pub(crate) ready_pods: BTreeSet<PodId>,
@@ -72,6 +85,19 @@ impl Running {
     pub(crate) fn work(&self) -> Work {
         Work { task: self.operation.kind(), subject: self.subject }
     }
+
+    /// The effect that it waits for, unless it has finished.
+    pub(crate) fn effect(&self) -> Option<&Effect> {
+        match &self.next {
+            Step::Perform(effect) => Some(effect),
+            Step::Finished(_) => None,
+        }
+    }
+
+    pub(crate) fn record(&mut self, outcome: Outcome) {
+        self.operation.record(outcome);
+        self.next = self.operation.next();
+    }
 }
 
 impl Listing {
@@ -88,12 +114,22 @@ impl Listing {
         pod.phase = self.phase;
         for used in &info.uses {
             let form = used.form(&self.changed);
-            let volume = if self.claims == Lookup::Failed && form.kind.is_shared() {
-                PodVolume::Unresolved(Unresolved::Lookup("its claim could not be read".into()))
-            } else {
-                PodVolume::Resolved(form.spec.clone())
+            let info = &setting.volumes[used.volume];
+            let asked = |access| {
+                if self.claims == Lookup::Failed && form.kind.is_shared() {
+                    return PodVolume::Unresolved(Unresolved::Lookup(
+                        "its claim could not be read".into(),
+                    ));
+                }
+                let mut spec = form.spec.clone();
+                if spec.access != access {
+                    Arc::make_mut(&mut spec).access = access;
+                }
+                PodVolume::Resolved(spec)
             };
-            pod.volumes.insert(setting.volumes[used.volume].name.clone(), volume);
+            pod.volumes.insert(info.name.clone(), asked(form.spec.access));
+            pod.volumes
+                .extend(info.second_name.clone().map(|name| (name, asked(Access::ReadOnly))));
         }
         pod
     }
@@ -104,25 +140,26 @@ impl Agent {
     pub(crate) fn boot(setting: &Setting) -> (Self, Vec<Running>) {
         let (reconciler, commands) = Reconciler::start(setting.config.clone());
         let mut agent = Self { reconciler, timers: BTreeSet::new(), told: Told::default() };
-        let started = agent.obey(setting, commands);
-        (agent, started)
+        let mut orders = Orders::default();
+        agent.obey(setting, commands, &mut orders);
+        (agent, orders.started)
     }
 
-    /// Gives the engine an input, and returns the operations that it starts.
-    pub(crate) fn feed(&mut self, setting: &Setting, input: Input) -> Vec<Running> {
+    /// Gives the engine an input.
+    pub(crate) fn feed(&mut self, setting: &Setting, input: Input, orders: &mut Orders) {
         let commands = self.reconciler.handle(input);
-        self.obey(setting, commands)
+        self.obey(setting, commands, orders);
     }
 
-    /// Tells the engine how a pod is listed, or that it no longer is.
-    pub(crate) fn tell_of_pod(
+    /// Notes how a pod is listed, or that it no longer is, and returns the event that says so.
+    pub(crate) fn relist(
         &mut self,
         setting: &Setting,
         pod: PodId,
         listing: Option<Listing>,
-    ) -> Vec<Running> {
+    ) -> Event {
         let info = &setting.pods[pod];
-        let event = match listing {
+        match listing {
             Some(listing) => {
                 let spec = Arc::new(listing.pod(setting, pod));
                 self.told.pods.insert(pod, listing);
@@ -132,29 +169,42 @@ impl Agent {
                 self.told.pods.remove(&pod);
                 Event::PodUnlisted(info.source.id(), info.uid.clone())
             }
-        };
-        self.feed(setting, Input::Event(event))
+        }
     }
 
-    fn obey(&mut self, setting: &Setting, commands: Vec<Command>) -> Vec<Running> {
-        let mut started = Vec::new();
+    fn obey(&mut self, setting: &Setting, commands: Vec<Command>, orders: &mut Orders) {
         for command in commands {
             match command {
                 Command::Start(operation) => {
-                    let subject = setting.subject_id(&operation.subject());
-                    started.push(Running { subject, operation, is_hung: false });
+                    let (subject, next) =
+                        (setting.subject_id(&operation.subject()), operation.next());
+                    orders.started.push(Running { subject, operation, next, is_hung: false });
                 }
-                Command::SetTimer(subject, _) => {
-                    _ = self.timers.insert(setting.subject_id(&subject))
+                Command::SetTimer(subject, pace) => {
+                    let subject = setting.subject_id(&subject);
+                    self.timers.insert(subject);
+                    orders.timers.push((subject, Some(pace)));
                 }
                 Command::ClearTimer(subject) => {
-                    _ = self.timers.remove(&setting.subject_id(&subject))
+                    let subject = setting.subject_id(&subject);
+                    self.timers.remove(&subject);
+                    orders.timers.push((subject, None));
                 }
                 Command::Notice(_) => {}
                 _ => unreachable!("the simulator cannot obey {command:?}"),
             }
         }
-        started
+    }
+
+    /// The form in which it was told that a listed pod uses `volume`.
+    pub(crate) fn told_form<'a>(
+        &self,
+        setting: &'a Setting,
+        pod: PodId,
+        volume: VolumeId,
+    ) -> &'a Form {
+        let used = setting.pods[pod].uses.iter().find(|used| used.volume == volume);
+        used.expect("the pod uses the volume").form(&self.told.pods[&pod].changed)
     }
 
     pub(crate) fn sub_path_status(&self, form: &Form) -> Option<SubPathStatus> {
@@ -162,16 +212,29 @@ impl Agent {
     }
 
     pub(crate) fn claims(&self, setting: &Setting) -> Claims {
-        let beliefs =
-            setting.subjects.iter().map(|info| self.reconciler.belief(&info.subject)).collect();
-        let (ready_pods, ready_volumes, errors, bound_parts, sizes) = Default::default();
-        let mut claims = Claims { ready_pods, ready_volumes, errors, bound_parts, sizes, beliefs };
-        for (id, pod) in setting.pods.iter().enumerate() {
+        self.claims_about(setting, Focus::All)
+    }
+
+    /// What it claims of the things in `focus`. Of the rest it claims nothing.
+    pub(crate) fn claims_about(&self, setting: &Setting, focus: Focus) -> Claims {
+        let belief = |info: &SubjectInfo| match focus.covers(setting, info.pod, info.volume) {
+            true => self.reconciler.belief(&info.subject),
+            false => Belief::Unscanned,
+        };
+        let beliefs = setting.subjects.iter().map(belief).collect();
+        let mut claims = Claims { beliefs, ..Claims::default() };
+        self.add_claims(setting, focus, &mut claims);
+        claims
+    }
+
+    /// Adds all that it claims of the pods in `focus`, beliefs aside.
+    pub(crate) fn add_claims(&self, setting: &Setting, focus: Focus, claims: &mut Claims) {
+        for (id, pod) in focus.pods(setting) {
             let Some(status) = self.reconciler.pod_status(&pod.uid) else { continue };
             if status.hindrance.is_none() {
                 claims.ready_pods.insert(id);
             }
-            for used in &pod.uses {
+            for used in focus.uses(setting, id) {
                 let volume = &status.volumes[&setting.volumes[used.volume].name];
                 let failed = volume.hindrance.as_ref().is_some_and(|why| why.is_error());
                 if failed || volume.refresh_problem.is_some() {
@@ -191,6 +254,5 @@ impl Agent {
                 }
             }
         }
-        claims
     }
 }

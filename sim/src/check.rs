@@ -10,7 +10,7 @@ use mountright_model::EffectKind;
 use serde::Serialize;
 
 use crate::scenario::{counterexample, guards_without};
-use crate::search::{Findings, Scope, Space, search};
+use crate::search::{Aim, Findings, Scope, Space, search};
 use crate::setting::{Freedom, Setting};
 use crate::start::initial_state;
 use crate::world::Reduction;
@@ -28,6 +28,7 @@ pub struct Check {
     without: Vec<Guard>,
     max_states: usize,
     timeout: Option<Duration>,
+    aim: Aim,
 }
 
 /// How a search ended.
@@ -80,7 +81,13 @@ pub struct Violation {
 impl Check {
     /// A search of `world` with every guard on.
     pub fn new(world: World) -> Self {
-        Self { world, without: Vec::new(), max_states: DEFAULT_MAX_STATES, timeout: None }
+        Self {
+            world,
+            without: Vec::new(),
+            max_states: DEFAULT_MAX_STATES,
+            timeout: None,
+            aim: Aim::FirstHarm,
+        }
     }
 
     /// Switches `guard` off.
@@ -155,7 +162,7 @@ impl Check {
         let setting = self.setting();
         let mut space = Space::reduced(&setting, reduction);
         let start = space.pack(&initial_state(&setting));
-        let findings = search(&mut space, start, Scope::Everything, supervise);
+        let findings = search(&mut space, start, Scope::Everything, self.aim, supervise);
         self.report(&space, findings)
     }
 

@@ -6,8 +6,8 @@ use mountright_model::{
     DiskId, Effect, ErrorKind, NodeStatus, ObjectData, ObjectRef, Outcome, PodPhase, UniqueName,
 };
 
-use crate::setting::{Changed, PodId, Setting, VolumeId};
-use crate::world::{Kind, Source};
+use crate::setting::{Attachable, Changed, PodId, Setting, SubjectId, VolumeId};
+use crate::world::Source;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Cluster {
@@ -160,32 +160,34 @@ impl Cluster {
         self.late_writes.clear();
     }
 
-    /// The attachable volumes that an active pod asks for.
-    fn wanted_attached(&self, setting: &Setting) -> BTreeSet<UniqueName> {
-        let active = setting.uses().filter(|(pod, _)| self.is_active(*pod));
-        let forms = active.map(|(_, used)| used.form(&self.changed));
-        let attachable = forms.filter(|form| form.kind == Kind::CsiAttached);
-        attachable.filter_map(|form| Some(form.csi_volume()?.unique_name())).collect()
+    /// Whether an active pod asks for the attachable volume that has this staging.
+    pub(crate) fn wants(&self, setting: &Setting, stage: SubjectId) -> bool {
+        let Attachable { id, handle, .. } = setting.staged_at(stage);
+        let mut active = setting.uses_of(*id).filter(|(pod, _)| self.is_active(*pod));
+        active.any(|(_, used)| {
+            used.form(&self.changed).csi_volume().is_some_and(|it| it.handle == *handle)
+        })
     }
 
     /// Lets the controller notice, in its own time, the volumes that no pod wants just now.
     pub(crate) fn doubt_unwanted(&mut self, setting: &Setting) {
-        let wanted = self.wanted_attached(setting);
-        for (name, state) in &mut self.attachments {
-            if *state == Attachment::Listed && !wanted.contains(name) {
-                *state = Attachment::Doubted;
+        for (stage, Attachable { name, .. }) in setting.attachable() {
+            if self.attachments.get(name) == Some(&Attachment::Listed)
+                && !self.wants(setting, stage)
+            {
+                self.attachments.insert(name.clone(), Attachment::Doubted);
             }
         }
     }
 
-    /// What the controller may do next about `name`. It unlists a volume first, and then reads
+    /// What the controller may do next about a volume. It unlists it first, and then reads
     /// `volumesInUse` afresh.
     pub(crate) fn controller_steps(
         &self,
         setting: &Setting,
-        name: &UniqueName,
-    ) -> Vec<ControllerStep> {
-        let wanted = self.wanted_attached(setting).contains(name);
+        stage: SubjectId,
+    ) -> impl Iterator<Item = ControllerStep> + use<> {
+        let (name, wanted) = (&setting.staged_at(stage).name, self.wants(setting, stage));
         let steps = match self.attachments.get(name) {
             _ if !self.is_up(Source::Api) => [None, None],
             None => [wanted.then_some(ControllerStep::Attach), None],
@@ -197,7 +199,7 @@ impl Cluster {
             ],
             Some(Attachment::Detaching) => [Some(ControllerStep::Detach), None],
         };
-        steps.into_iter().flatten().collect()
+        steps.into_iter().flatten()
     }
 
     pub(crate) fn control(&mut self, name: &UniqueName, step: ControllerStep) {

@@ -34,7 +34,7 @@ pub(crate) struct Form {
 }
 
 /// Whether a form is the one before the user changes the volume, or after.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Era {
     First,
     Second,
@@ -132,7 +132,8 @@ fn source(
 ) -> Result<VolumeKind, InvalidName> {
     // A second form has a store of its own, unless it is the same disk grown.
     let is_new_store = era == Era::Second && !volume.has(Trait::Sized);
-    let store = format!("{}{}", volume.name, if is_new_store { "+" } else { "" });
+    let first = volume.definition.store.as_deref().unwrap_or(volume.name.as_str());
+    let store = format!("{first}{}", if is_new_store { "+" } else { "" });
     let host = |folder: &str| Path::host(&format!("/{folder}/{store}"));
     let driver = DriverName::new("driver")?;
     let csi = |volume, attach| {

@@ -24,12 +24,14 @@
 
 mod action;
 mod agent;
+mod calm;
 mod check;
 mod cluster;
 mod condition;
 #[doc(hidden)]
 pub mod conformance;
 mod document;
+mod focus;
 mod form;
 mod host;
 mod model;

@@ -4,7 +4,7 @@ use stateright::{Model, Property as Claim};
 use strum::VariantArray;
 
 use crate::action::Cost;
-use crate::property::{Facts, Property, breaches, unmet_goals};
+use crate::property::{Property, breaches, unmet_goals};
 use crate::setting::{MOST_SITUATIONS, Setting};
 use crate::start::initial_state;
 use crate::state::State;
@@ -94,6 +94,6 @@ fn holds<const INDEX: usize>(WorldModel { setting }: &WorldModel, state: &State)
 
 fn reaches<const INDEX: usize>(WorldModel { setting }: &WorldModel, state: &State) -> bool {
     let (situation, claims) = (&setting.situations[INDEX], state.agent.claims(setting));
-    let facts = Facts { setting, claims: &claims, host: &state.host, cluster: &state.cluster };
+    let facts = state.facts(setting, &claims);
     situation.condition.holds(facts) && (!situation.needs_crash || state.budget.covers(Cost::Crash))
 }

@@ -1,10 +1,11 @@
 //! A world's definition, turned into the specs, names and indices that a search works with.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mountright_engine::{Config, Guards, Selinux, Subject};
 use mountright_model::{
-    Access, FileName, Label, NodeName, OuterName, Path, Plugin, PodUid, Slot, SourceId, layout,
+    Access, FileName, Label, NodeName, OuterName, Path, Plugin, PodUid, Slot, SourceId, UniqueName,
+    VolumeHandle, layout,
 };
 
 use crate::action::UserAction;
@@ -12,7 +13,7 @@ use crate::condition::Situation;
 use crate::form::{Asker, Era, Form};
 use crate::search::reduction;
 use crate::world::{
-    CrashKind, Definition, FaultKind, Reduction, Source, Start, Trait, VolumeDefinition,
+    CrashKind, Definition, FaultKind, Kind, Reduction, Source, Start, Trait, VolumeDefinition,
 };
 
 /// Indices into the lists of a [`Setting`].
@@ -41,6 +42,7 @@ pub(crate) struct Setting {
     pub(crate) volumes: Vec<VolumeInfo>,
     /// Everything that the engine can work on in this world, in order.
     pub(crate) subjects: Vec<SubjectInfo>,
+    attachable: BTreeMap<SubjectId, Attachable>,
     pub(crate) scripts: Vec<Vec<UserAction>>,
     pub(crate) situations: Vec<Situation>,
 }
@@ -68,13 +70,27 @@ pub(crate) struct VolumeInfo {
     pub(crate) definition: VolumeDefinition,
     /// The source of its first pod, which also holds its object if it has one.
     pub(crate) source: Source,
+    /// The other name by which its pods ask for it, read-only.
+    pub(crate) second_name: Option<OuterName>,
+    /// Each pod that uses it, and where among that pod's uses.
+    users: Vec<(PodId, usize)>,
 }
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Debug)]
 pub(crate) struct SubjectInfo {
     pub(crate) subject: Subject,
     pub(crate) pod: Option<PodId>,
     pub(crate) volume: Option<VolumeId>,
+    /// The first form of its volume that has it.
+    pub(crate) era: Era,
+}
+
+/// One form of a volume that the controller attaches.
+#[derive(Debug)]
+pub(crate) struct Attachable {
+    pub(crate) id: VolumeId,
+    pub(crate) name: UniqueName,
+    pub(crate) handle: VolumeHandle,
 }
 
 /// The volumes that the user has changed into their second form.
@@ -115,6 +131,10 @@ impl VolumeInfo {
     pub(crate) fn has(&self, wanted: Trait) -> bool {
         self.definition.with.contains(&wanted)
     }
+
+    pub(crate) fn may_be(&self, kind: Kind) -> bool {
+        self.definition.kind == kind || self.definition.becomes == Some(kind)
+    }
 }
 
 impl Source {
@@ -141,8 +161,13 @@ impl Setting {
                 "`reduction` is not sound with power cuts, or faults that tamper with files".into(),
             );
         }
-        let volumes = volumes(&world)?;
+        let mut volumes = volumes(&world)?;
         let pods = pods(&world, &volumes)?;
+        for (id, pod) in pods.iter().enumerate() {
+            for (at, used) in pod.uses.iter().enumerate() {
+                volumes[used.volume].users.push((id, at));
+            }
+        }
         let mut config = Config::new(NodeName::new("node").expect("not empty"));
         config.sources = pods.iter().map(|pod| pod.source.id()).collect();
         config.cluster = Some(Source::Api.id()).filter(|api| config.sources.contains(api));
@@ -152,9 +177,25 @@ impl Setting {
         }
 
         let subjects = subjects(&pods);
-        let (scripts, situations) = Default::default();
-        let mut setting =
-            Self { world, config, freedom, pods, volumes, subjects, scripts, situations };
+        let (attachable, scripts, situations) = Default::default();
+        let mut setting = Self {
+            world,
+            config,
+            freedom,
+            pods,
+            volumes,
+            subjects,
+            attachable,
+            scripts,
+            situations,
+        };
+        let forms = setting.forms().filter(|(_, form)| form.kind == Kind::CsiAttached);
+        let attachable = forms.filter_map(|(id, form)| {
+            let (csi, stage) = (form.csi_volume()?, Subject::Stage(form.stage.clone()?));
+            let (name, handle) = (csi.unique_name(), csi.handle.clone());
+            Some((setting.subject_id(&stage), Attachable { id, name, handle }))
+        });
+        setting.attachable = attachable.collect();
         let script = |lines: &Vec<String>| {
             lines.iter().map(|line| UserAction::parse(&setting, line)).collect()
         };
@@ -177,14 +218,25 @@ impl Setting {
         self.volumes.iter().any(|volume| volume.has(Trait::SubPath))
     }
 
-    pub(crate) fn sources(&self) -> BTreeSet<Source> {
-        self.pods.iter().map(|pod| pod.source).collect()
+    pub(crate) fn sources(&self) -> impl Iterator<Item = Source> {
+        let all = [Source::Api, Source::Files].into_iter();
+        all.filter(|source| self.pods.iter().any(|pod| pod.source == *source))
     }
 
     pub(crate) fn subject_id(&self, subject: &Subject) -> SubjectId {
         let found = self.subjects.binary_search_by(|info| info.subject.cmp(subject));
         found
             .unwrap_or_else(|_| panic!("the engine works on {subject}, which is not in this world"))
+    }
+
+    /// Each attachable volume's staging, with the volume itself.
+    pub(crate) fn attachable(&self) -> impl Iterator<Item = (SubjectId, &Attachable)> {
+        self.attachable.iter().map(|(stage, volume)| (*stage, volume))
+    }
+
+    /// The attachable volume that has this staging.
+    pub(crate) fn staged_at(&self, stage: SubjectId) -> &Attachable {
+        &self.attachable[&stage]
     }
 
     /// Every pod's every use.
@@ -194,7 +246,7 @@ impl Setting {
     }
 
     pub(crate) fn uses_of(&self, volume: VolumeId) -> impl Iterator<Item = (PodId, &Use)> {
-        self.uses().filter(move |(_, used)| used.volume == volume)
+        self.volumes[volume].users.iter().map(|(pod, at)| (*pod, &self.pods[*pod].uses[*at]))
     }
 
     /// The forms that a volume can take, as its first pod sees them.
@@ -250,8 +302,24 @@ fn volumes(world: &Definition) -> Result<Vec<VolumeInfo>, String> {
         let mut users =
             world.pods.values().filter(|pod| pod.writes.contains(name) || pod.reads.contains(name));
         let first = users.next().ok_or_else(|| format!("no pod uses volume {name}"))?;
-        let name = OuterName::new(name).map_err(|cause| cause.to_string())?;
-        Ok(VolumeInfo { name, definition: definition.clone(), source: first.source })
+        if let Some(store) = &definition.store {
+            check_name("store", store)?;
+            if !matches!(definition.kind, Kind::Nfs | Kind::LocalDirectory | Kind::LocalDisk) {
+                return Err(format!(
+                    "volume {name}: `store` does not apply to {}",
+                    definition.kind
+                ));
+            }
+        }
+        let outer = |name: &str| OuterName::new(name).map_err(|cause| cause.to_string());
+        let has_two = definition.with.contains(&Trait::TwoNames);
+        Ok(VolumeInfo {
+            name: outer(name)?,
+            definition: definition.clone(),
+            source: first.source,
+            second_name: has_two.then(|| outer(&format!("{name}~again"))).transpose()?,
+            users: Vec::new(),
+        })
     };
     world.volumes.iter().map(volume).collect()
 }
@@ -288,24 +356,26 @@ fn pods(world: &Definition, volumes: &[VolumeInfo]) -> Result<Vec<PodInfo>, Stri
 }
 
 fn subjects(pods: &[PodInfo]) -> Vec<SubjectInfo> {
-    let mut subjects = BTreeSet::new();
-    let mut add = |subject, pod, volume| subjects.insert(SubjectInfo { subject, pod, volume });
+    let mut subjects = BTreeMap::new();
+    let mut add = |subject: Subject, pod, volume, era| {
+        subjects.entry(subject.clone()).or_insert(SubjectInfo { subject, pod, volume, era });
+    };
     for subject in [Subject::PodList, Subject::StageList, Subject::InUse] {
-        add(subject, None, None);
+        add(subject, None, None, Era::First);
     }
     for (id, pod) in pods.iter().enumerate() {
-        add(Subject::Pod(pod.uid.clone()), Some(id), None);
+        add(Subject::Pod(pod.uid.clone()), Some(id), None, Era::First);
         if pod.start == Start::Orphaned {
-            add(Subject::Slot(foreign_slot(&pod.uid)), Some(id), None);
+            add(Subject::Slot(foreign_slot(&pod.uid)), Some(id), None, Era::First);
         }
         for used in &pod.uses {
-            for form in &used.forms {
-                add(Subject::Slot(form.slot.clone()), Some(id), Some(used.volume));
+            for (form, era) in used.forms.iter().zip([Era::First, Era::Second]) {
+                add(Subject::Slot(form.slot.clone()), Some(id), Some(used.volume), era);
                 if let Some(folder) = &form.stage {
-                    add(Subject::Stage(folder.clone()), None, Some(used.volume));
+                    add(Subject::Stage(folder.clone()), None, Some(used.volume), era);
                 }
             }
         }
     }
-    subjects.into_iter().collect()
+    subjects.into_values().collect()
 }

@@ -14,9 +14,6 @@ use crate::setting::{Freedom, PodId, Setting, VolumeInfo, foreign_slot};
 use crate::state::State;
 use crate::world::{CrashKind, FaultKind, Kind, Runtime, Start, Trait};
 
-/// Where a running start gives up on an engine that will not come to rest.
-const MOST_WARM_UP_STEPS: usize = 10_000;
-
 /// The device of the disk that can swap names with the one at `device`.
 pub(crate) fn neighbour(device: &Path) -> Path {
     Path::host(&format!("{device}~neighbour")).expect("a device's name with a suffix")
@@ -43,10 +40,11 @@ pub(crate) fn initial_state(setting: &Setting) -> State {
     }
 
     // Running pods are set up by the engine itself, along one fixed schedule without faults.
-    let cold =
+    let mut state =
         State::boot(setting, Arc::new(furnished_host(setting)), Arc::new(cluster), Budget::SPENT);
-    let steps = if cold.cluster.pods.is_empty() { 0 } else { MOST_WARM_UP_STEPS };
-    let mut state = cold.undisturbed_run(setting).take(1 + steps).last().expect("at least one");
+    if !state.cluster.pods.is_empty() {
+        state.calm_down(setting);
+    }
     state.budget = Budget::full(setting);
 
     let is_kubelets =

@@ -1,14 +1,17 @@
 //! The plain model: a state made of ordinary values, with nothing cached.
 
-use std::collections::HashSet;
 use std::sync::Arc;
 
-use crate::action::{Action, Cost};
-use crate::agent::{Agent, Claims, Running};
+use mountright_engine::{Pace, SubPathStatus};
+
+use crate::action::Action;
+use crate::agent::{Agent, Claims, Orders, Running};
 use crate::cluster::Cluster;
+use crate::focus::Focus;
 use crate::host::Host;
-use crate::moves::{Budget, Move, Mover, Parts, View};
-use crate::setting::Setting;
+use crate::moves::{Budget, Edit, Mover, Parts, Reads, Role, View};
+use crate::property::Facts;
+use crate::setting::{Setting, SubjectId};
 
 /// One moment of a world.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -33,61 +36,131 @@ impl State {
         Self { agent: Arc::new(agent), running, host, cluster, budget }
     }
 
-    pub(crate) fn parts<'a>(&'a self, claims: &'a Claims) -> Parts<'a> {
+    fn parts<'a>(&'a self, claims: &'a Claims) -> Parts<'a> {
         Parts { agent: &self.agent, claims, host: &self.host, cluster: &self.cluster }
     }
 
-    /// Everything that can happen next: first each operation's moves, then everyone else's.
-    pub(crate) fn successors(&self, setting: &Setting) -> Vec<(Action, Self)> {
-        let claims = self.agent.claims(setting);
-        let operations = self.running.iter().map(|running| (Mover::Operation, Some(running)));
-        let mut successors = Vec::new();
-        for (mover, running) in
-            operations.chain(Mover::standing(setting).iter().map(|mover| (*mover, None)))
-        {
-            let view =
-                View::new(setting, self.parts(&claims), running, self.budget, mover.reads(running));
-            successors.extend(
-                mover.moves(&view).into_iter().map(|step| self.after(setting, running, step)),
-            );
-        }
-        successors
+    pub(crate) fn facts<'a>(&'a self, setting: &'a Setting, claims: &'a Claims) -> Facts<'a> {
+        Facts { setting, claims, host: &self.host, cluster: &self.cluster }
     }
 
-    fn due(&self, setting: &Setting) -> impl Iterator<Item = Self> + use<> {
-        let successors = self.successors(setting).into_iter();
-        successors.filter(|(action, _)| action.actor().is_some()).map(|(_, state)| state)
+    pub(crate) fn operation(&self, subject: SubjectId) -> Option<&Running> {
+        let found = self.running.binary_search_by_key(&subject, |running| running.subject);
+        found.ok().map(|at| &self.running[at])
+    }
+
+    /// Everything that can happen next: first each operation's actions, then everyone else's.
+    pub(crate) fn actions(&self, setting: &Setting) -> Vec<Action> {
+        let claims = self.agent.claims(setting);
+        let operations = self.running.iter().map(|running| (Mover::Operation, Some(running)));
+        let movers = operations.chain(Mover::standing(setting).iter().map(|mover| (*mover, None)));
+        let actions = movers.flat_map(|(mover, running)| {
+            mover.actions(&View::new(
+                setting,
+                self.parts(&claims),
+                running,
+                self.budget,
+                mover.reads(running),
+            ))
+        });
+        actions.collect()
+    }
+
+    /// What one operation can do next within `budget`, the action without a mishap first.
+    pub(crate) fn actions_on(
+        &self,
+        setting: &Setting,
+        subject: SubjectId,
+        budget: Budget,
+    ) -> Vec<Action> {
+        let (claims, mut actions) = (Claims::default(), Vec::new());
+        if let Some(running) = self.operation(subject) {
+            let view = View::new(setting, self.parts(&claims), Some(running), budget, Reads::ALL);
+            Role::Operation.list(&view, &mut actions);
+        }
+        actions
+    }
+
+    /// What any other role can do next within `budget`.
+    pub(crate) fn actions_of(&self, setting: &Setting, role: Role, budget: Budget) -> Vec<Action> {
+        // Only the start of a container rests on a claim, and claims are costly in a large world.
+        let mut claims = Claims::default();
+        for &pod in self.cluster.pods.keys().filter(|_| role == Role::Runtime) {
+            if self.cluster.is_active(pod)
+                && !self.host.containers.contains_key(&setting.pods[pod].uid)
+            {
+                self.agent.add_claims(setting, Focus::Pod(pod), &mut claims);
+            }
+        }
+        let mut actions = Vec::new();
+        role.list(&View::new(setting, self.parts(&claims), None, budget, Reads::ALL), &mut actions);
+        actions
+    }
+
+    /// Takes an action that is listed for this state, and returns the timers set or cleared by it.
+    pub(crate) fn take(
+        &mut self,
+        setting: &Setting,
+        action: &Action,
+    ) -> Vec<(SubjectId, Option<Pace>)> {
+        let position =
+            |running: &[Running], subject| running.partition_point(|it| it.subject < subject);
+        let moved =
+            action.work().map(|work| self.running.remove(position(&self.running, work.subject)));
+        let edit =
+            Edit::new(setting, Reads::ALL, &mut self.agent, &mut self.host, &mut self.cluster);
+        let Orders { started, timers } = edit.take(action, moved);
+        self.budget = self.budget.after(action.cost());
+        if action.crash().is_some() {
+            *self = Self::boot(setting, self.host.clone(), self.cluster.clone(), self.budget);
+        }
+        for running in started {
+            self.running.insert(position(&self.running, running.subject), running);
+        }
+        timers
+    }
+
+    pub(crate) fn successors(&self, setting: &Setting) -> Vec<(Action, Self)> {
+        let after = |action| {
+            let mut next = self.clone();
+            next.take(setting, &action);
+            (action, next)
+        };
+        self.actions(setting).into_iter().map(after).collect()
     }
 
     /// Whether nothing more is bound to happen.
     pub(crate) fn is_at_rest(&self, setting: &Setting) -> bool {
-        self.running.iter().all(|running| running.is_hung) && self.due(setting).next().is_none()
+        self.due(setting).is_none() && self.retries(setting).is_empty()
     }
 
-    /// This state and those that follow it on one fixed schedule without faults. It goes only to
-    /// new states, and fires a timer only as a last resort, so that no retry starves the others.
-    pub(crate) fn undisturbed_run(self, setting: &Setting) -> impl Iterator<Item = Self> {
-        let mut seen = HashSet::new();
-        std::iter::successors(Some(self), move |state| {
-            seen.insert(state.clone());
-            let fires_timer = |next: &Self| next.agent.timers.len() < state.agent.timers.len();
-            state.due(setting).filter(|next| !seen.contains(next)).min_by_key(fires_timer)
-        })
+    /// The first action that is bound to happen, retries aside.
+    pub(crate) fn due(&self, setting: &Setting) -> Option<Action> {
+        let free = self.running.iter().find(|running| !running.is_hung);
+        let of_operation = free.map(|it| self.actions_on(setting, it.subject, Budget::SPENT));
+        let of_others = Role::DUTIFUL.into_iter().map(|role| self.duties(setting, role));
+        of_operation.into_iter().chain(of_others).flatten().next()
     }
 
-    fn after(&self, setting: &Setting, moved: Option<&Running>, step: Move) -> (Action, Self) {
-        let cost = step.action.cost();
-        let budget = self.budget.after(cost);
-        let host = step.host.map_or_else(|| self.host.clone(), Arc::new);
-        let cluster = step.cluster.map_or_else(|| self.cluster.clone(), Arc::new);
-        if cost == Cost::Crash {
-            return (step.action, Self::boot(setting, host, cluster, budget));
-        }
-        let others =
-            self.running.iter().filter(|other| moved.is_none_or(|it| !std::ptr::eq(it, *other)));
-        let mut running: Vec<_> = others.cloned().chain(step.running).collect();
-        running.sort_by_key(|running| running.subject);
-        let agent = step.agent.map_or_else(|| self.agent.clone(), Arc::new);
-        (step.action, Self { agent, running, host, cluster, budget })
+    /// What `role` is bound to do, retries aside.
+    pub(crate) fn duties(&self, setting: &Setting, role: Role) -> Vec<Action> {
+        let mut actions = self.actions_of(setting, role, Budget::SPENT);
+        actions.retain(|action| !self.is_retry(setting, action));
+        actions
+    }
+
+    /// The actions that try again what has failed. Behind a blocker, they never run out.
+    pub(crate) fn retries(&self, setting: &Setting) -> Vec<Action> {
+        let actions = [Role::Timers, Role::SubPaths]
+            .map(|role| self.actions_of(setting, role, Budget::SPENT));
+        actions.into_iter().flatten().filter(|action| self.is_retry(setting, action)).collect()
+    }
+
+    fn is_retry(&self, setting: &Setting, action: &Action) -> bool {
+        let Action::AskForSubPath(pod, volume) = action else {
+            return matches!(action, Action::Timer(_));
+        };
+        let form = self.agent.told_form(setting, *pod, *volume);
+        matches!(self.agent.sub_path_status(form), Some(SubPathStatus::Failed(_)))
     }
 }

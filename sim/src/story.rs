@@ -8,7 +8,7 @@ use mountright_model::{Effect, PodPhase};
 use crate::action::{Action, Ailment, Crash, Fault, Mishap, News, UserAction, Work};
 use crate::cluster::ControllerStep;
 use crate::host::Health;
-use crate::property::{Breach, Facts};
+use crate::property::Breach;
 use crate::setting::Setting;
 use crate::state::State;
 use crate::words::Words;
@@ -30,7 +30,7 @@ pub(crate) struct Story<'a> {
 impl Scene {
     fn step_of(&self, work: Work) -> Step {
         let running = self.before.running.iter().find(|running| running.subject == work.subject);
-        running.expect("it moved, so it ran").operation.next()
+        running.expect("it moved, so it ran").next.clone()
     }
 
     /// The operation that went one step further, if that is all that happened.
@@ -95,7 +95,7 @@ impl<'a> Story<'a> {
                 format!("It is time to try again for {}", words.subject(*subject))
             }
             Action::Hear(news) => format!("The engine hears {}", self.news(*news, &scene.after)),
-            Action::Control(volume, _, step) => control(*step, words.volume(*volume)),
+            Action::Control(stage, step) => control(*step, &words.volume_of(*stage)),
             Action::AskForSubPath(..) => {
                 format!("The runtime {}", third_person(&words.step(&scene.action)))
             }
@@ -212,7 +212,9 @@ impl<'a> Story<'a> {
     }
 
     fn fault(&self, fault: &Fault) -> String {
-        format!("something {}", third_person(&self.words.step(&Action::Fault(fault.clone()))))
+        let by_controller = matches!(fault, Fault::FailedDetach(_) | Fault::ForcedDetach(_));
+        let culprit = if by_controller { "the controller" } else { "something" };
+        format!("{culprit} {}", third_person(&self.words.step(&Action::Fault(fault.clone()))))
     }
 
     /// Ends with what is broken, and the state that breaks it.
@@ -226,7 +228,7 @@ impl<'a> Story<'a> {
     pub(crate) fn describe(&mut self, state: &State) {
         let (words, setting) = (self.words, self.words.0);
         let claims = state.agent.claims(setting);
-        let facts = Facts { setting, claims: &claims, host: &state.host, cluster: &state.cluster };
+        let facts = state.facts(setting, &claims);
         let mut rows = vec![[String::new(), "in truth".into(), "to the engine".into()]];
         for (id, info) in
             setting.subjects.iter().enumerate().filter(|(_, info)| info.dir().is_some())

@@ -4,10 +4,11 @@
 //! format: add to them, and do not reword them.
 
 use mountright_engine::{Subject, TaskKind};
-use mountright_model::{EffectKind, Path, StageFolder, UniqueName, layout};
+use mountright_model::{EffectKind, Path, UniqueName, layout};
 
 use crate::action::{Action, Ailment, Crash, Fault, Mishap, News, Work};
 use crate::cluster::ControllerStep;
+use crate::form::Era;
 use crate::setting::{PodId, Setting, SubjectId, VolumeId};
 
 #[derive(Clone, Copy)]
@@ -23,12 +24,19 @@ impl<'a> Words<'a> {
     }
 
     /// The names of a subject's pod and volume, where it has them.
-    fn names(self, subject: SubjectId) -> (&'a str, &'a str) {
+    fn names(self, subject: SubjectId) -> (&'a str, String) {
         let info = &self.0.subjects[subject];
-        (
-            info.pod.map_or("", |pod| self.pod(pod)),
-            info.volume.map_or("an unknown plugin's volume", |id| self.volume(id)),
-        )
+        let volume = match (info.volume, info.era) {
+            (None, _) => "an unknown plugin's volume".into(),
+            (Some(id), Era::First) => self.volume(id).into(),
+            (Some(id), Era::Second) => format!("the changed {}", self.volume(id)),
+        };
+        (info.pod.map_or("", |pod| self.pod(pod)), volume)
+    }
+
+    /// The volume that a staging or a slot is of.
+    pub(crate) fn volume_of(self, subject: SubjectId) -> String {
+        self.names(subject).1
     }
 
     pub(crate) fn subject(self, subject: SubjectId) -> String {
@@ -68,11 +76,11 @@ impl<'a> Words<'a> {
 
     /// `text`, with each digest of a volume's handle replaced by the volume's name.
     pub(crate) fn shorten(self, mut text: String) -> String {
-        for (id, form) in self.0.forms() {
-            if let Some(folder @ StageFolder::Csi { .. }) = &form.stage {
+        for (_, form) in self.0.forms() {
+            if let (Some(folder), Some(csi)) = (&form.stage, form.csi_volume()) {
                 text = text.replace(
                     layout::stage_dir(folder).as_str(),
-                    &format!("staging/{}", self.volume(id)),
+                    &format!("staging/{}", csi.handle),
                 );
             }
         }
@@ -109,8 +117,8 @@ impl<'a> Words<'a> {
             Action::Finish(work) => format!("let the engine {}", self.work(*work)),
             Action::Timer(subject) => format!("fire the timer of {}", self.subject(*subject)),
             Action::Hear(news) => self.news_step(*news),
-            Action::Control(volume, _, step) => {
-                format!("let the controller {} {}", control(*step), self.volume(*volume))
+            Action::Control(stage, step) => {
+                format!("let the controller {} {}", control(*step), self.volume_of(*stage))
             }
             Action::AskForSubPath(pod, volume) => {
                 format!("ask for a part of {} for {}", self.volume(*volume), self.pod(*pod))
@@ -158,6 +166,8 @@ impl<'a> Words<'a> {
             Fault::DeviceRename(device) => format!("swap {device} with a disk that holds raw data"),
             Fault::DiskReuse(device) => format!("write raw data to {device}"),
             Fault::DeadMount(volume) => format!("kill the mounts of {}", self.volume(*volume)),
+            Fault::FailedDetach(stage) => format!("fail to detach {}", self.volume_of(*stage)),
+            Fault::ForcedDetach(stage) => format!("force the detach of {}", self.volume_of(*stage)),
             Fault::StrayFile(dir) => format!("leave a file in {}", self.path(dir)),
             Fault::StrayMount(target) => {
                 format!("bind a directory of data at {}", self.path(target))

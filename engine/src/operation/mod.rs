@@ -111,7 +111,7 @@ fn run(io: &mut Io<'_>, task: &Task) -> Flow<Finding> {
         Task::Prepare(pod, source) => pod_folder::prepare(io, pod, source).map(done),
         Task::AskRuntime(pod, owner) => pod_folder::confirm_stopped(io, pod, owner).map(done),
         Task::Sweep(pod) => pod_folder::sweep(io, pod).map(done),
-        Task::ReportInUse(request) => node_status::report(io, request).map(Finding::Reported),
+        Task::ReportInUse(request) => node_status::report(io, request),
         Task::VerifyAttached(_, name) => node_status::verify(io, name).map(Finding::Attached),
         Task::Stage(folder, spec, attempt) => {
             volume::stage(io, folder, spec, *attempt).map(Finding::Staged)

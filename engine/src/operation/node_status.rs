@@ -5,14 +5,14 @@
 
 use alloc::string::String;
 
-use mountright_model::{Effect, NodeStatus, Outcome, UniqueName};
+use mountright_model::{Effect, Outcome, UniqueName};
 
 use super::io::{Flow, Io, answer};
-use crate::task::{InUseRequest, Others};
+use crate::task::{Finding, InUseRequest, Others};
 use crate::{Guard, Problem};
 
 /// Writes the list even if it is unchanged, which shuts out any earlier write still under way.
-pub(super) fn report(io: &mut Io<'_>, request: &InUseRequest) -> Flow<NodeStatus> {
+pub(super) fn report(io: &mut Io<'_>, request: &InUseRequest) -> Flow<Finding> {
     let before = io.ask(Effect::ReadNodeForUpdate, answer!(Outcome::Node(status) => status))?;
     let mut after = before.clone();
     if request.others == Others::Drop {
@@ -23,8 +23,12 @@ pub(super) fn report(io: &mut Io<'_>, request: &InUseRequest) -> Flow<NodeStatus
     };
     let named = before.in_use.iter().chain(before.attached.keys());
     after.in_use.extend(named.filter(on_disk).chain(&request.claimed).cloned());
-    io.run(Effect::WriteInUse(after.in_use.clone()))?;
-    Ok(after)
+    let is_news = after.in_use != before.in_use;
+    if is_news || io.guard(Guard::FenceLateWrites) {
+        io.run(Effect::WriteInUse(after.in_use.clone()))?;
+    }
+    let is_acknowledged = is_news || io.guard(Guard::AcknowledgeUnchangedStatus);
+    Ok(if is_acknowledged { Finding::Reported(after) } else { Finding::Done })
 }
 
 /// Returns the device path of a volume that is already reported in use.

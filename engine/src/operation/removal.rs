@@ -39,7 +39,9 @@ pub(crate) fn clear_mount_points(io: &mut Io<'_>, path: &Path) -> Flow<()> {
 
 fn remove_or_quarantine(io: &mut Io<'_>, path: &Path, removal: Removal) -> Flow<()> {
     match remove_tree(io, path, removal) {
-        Err(stop) if stop.is(ErrorKind::NotEmpty) => io.run(Effect::Quarantine(path.clone())),
+        Err(stop) if stop.is(ErrorKind::NotEmpty) && io.guard(Guard::QuarantineStrays) => {
+            io.run(Effect::Quarantine(path.clone()))
+        }
         result => result,
     }
 }

@@ -115,7 +115,7 @@ pub(super) enum Attachment {
     Undecided,
     NotNeeded,
     Unconfirmed,
-    /// Seen attached, at this device path, while reported in use. So it stays attached.
+    /// Seen attached, at this device path, while reported in use. Only force detaches it.
     Confirmed(String),
 }
 
@@ -285,6 +285,18 @@ impl ActualState {
             device.state = DeviceState::Uncertain;
         }
         device
+    }
+
+    /// Takes the news that a volume is no longer listed as attached. A controller that has run out
+    /// of patience may have detached it by force, so it is confirmed and staged again before reuse.
+    pub(super) fn doubt_attachment(&mut self, folder: &StageFolder) {
+        if self.device(folder).is_some_and(|it| matches!(it.attachment, Attachment::Confirmed(_))) {
+            let device = self.device_mut(folder);
+            device.attachment = Attachment::Unconfirmed;
+            if matches!(device.state, DeviceState::Staged(..)) {
+                device.state = DeviceState::Uncertain;
+            }
+        }
     }
 
     pub(super) fn drop_device(&mut self, folder: &StageFolder) {

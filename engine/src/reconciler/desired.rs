@@ -12,7 +12,7 @@ use mountright_model::{
 use serde::Serialize;
 
 use crate::selinux::{Labelling, Matter, Severity};
-use crate::{Notice, Selinux, Subject};
+use crate::{Config, Guard, Notice, Selinux, Subject};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
 pub(super) struct DesiredState {
@@ -55,19 +55,19 @@ pub(super) struct DesiredVolume {
 }
 
 impl DesiredPod {
-    fn new(source: SourceId, pod: Arc<Pod>, selinux: Selinux, notices: &mut Vec<Notice>) -> Self {
+    fn new(source: SourceId, pod: Arc<Pod>, config: &Config, notices: &mut Vec<Notice>) -> Self {
         let mut widest = BTreeMap::<Slot, &Arc<VolumeSpec>>::new();
         for volume in pod.volumes.values().filter(|_| pod.phase == PodPhase::Active) {
             let PodVolume::Resolved(spec) = volume else { continue };
             // Several names share one mount, which must serve the one that writes.
             let known = widest.entry(spec.slot(&pod.uid)).or_insert(spec);
-            if spec.access > known.access {
+            if spec.access > known.access || !config.guards.has(Guard::MergeVolumeNames) {
                 *known = spec;
             }
         }
         let (mut pairs, mut refused) = (BTreeMap::new(), BTreeMap::new());
         for (slot, spec) in widest {
-            match DesiredPair::new(&pod.uid, spec, selinux, notices) {
+            match DesiredPair::new(&pod.uid, spec, config.selinux, notices) {
                 Ok(pair) => _ = pairs.insert(slot, pair),
                 Err(why) => _ = refused.insert(slot, why),
             }
@@ -152,14 +152,9 @@ impl DesiredVolume {
 
 impl DesiredState {
     /// Adds a pod, or replaces it and all its pairs.
-    pub(super) fn list(
-        &mut self,
-        source: SourceId,
-        pod: Arc<Pod>,
-        selinux: Selinux,
-    ) -> Vec<Notice> {
+    pub(super) fn list(&mut self, source: SourceId, pod: Arc<Pod>, config: &Config) -> Vec<Notice> {
         let mut notices = Vec::new();
-        let new = Arc::new(DesiredPod::new(source, pod, selinux, &mut notices));
+        let new = Arc::new(DesiredPod::new(source, pod, config, &mut notices));
         for (slot, pair) in &new.pairs {
             let is_new = self.pair(slot).is_none_or(|old| old.stage != pair.stage);
             let matter = self.join(slot, pair).filter(|_| is_new);

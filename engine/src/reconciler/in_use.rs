@@ -6,7 +6,7 @@ use mountright_model::{Lifecycle, NodeStatus, StageFolder, UniqueName};
 use serde::Serialize;
 
 use super::Reconciler;
-use super::actual::Attachment;
+use super::actual::{Attachment, DeviceState};
 use crate::task::{Identity, InUseRequest, Others};
 use crate::{Guard, Subject};
 
@@ -43,8 +43,11 @@ impl Reconciler {
         let mut undecided = BTreeSet::new();
         for (folder, device) in self.actual.devices() {
             match device.attachment {
+                Attachment::Confirmed(_)
+                    if !matches!(device.state, DeviceState::Staged(..))
+                        && !self.guard(Guard::UncertainStaysInUse) => {}
                 Attachment::Unconfirmed | Attachment::Confirmed(_) => claimed.extend(device.name()),
-                Attachment::Undecided if self.config.guards.has(Guard::WaitForDevicePaths) => {
+                Attachment::Undecided if self.guard(Guard::WaitForDevicePaths) => {
                     undecided.insert(folder.clone());
                 }
                 Attachment::Undecided | Attachment::NotNeeded => {}
@@ -52,7 +55,7 @@ impl Reconciler {
         }
         let InUse { reported, exact } = &self.in_use;
         let knows_all = self.actual.unknown().next().is_none() && self.loaded.contains(cluster);
-        let (others, due) = if knows_all || !self.config.guards.has(Guard::HoldInUseUntilScanned) {
+        let (others, due) = if knows_all || !self.guard(Guard::HoldInUseUntilScanned) {
             (Others::Drop, !exact || claimed != *reported || !undecided.is_empty())
         } else {
             // A first scan takes moments, and waiting for it saves a write for each volume found.

@@ -25,7 +25,7 @@ use self::in_use::InUse;
 use self::plan::Plan;
 use self::schedule::Schedule;
 pub use self::status::{Belief, Hindrance, PodStatus, SubPathStatus, VolumeStatus, Wait};
-use crate::{Config, Notice, Operation, Pace, Report, Subject};
+use crate::{Config, Guard, Notice, Operation, Pace, Report, Subject};
 
 /// Decides which operations to start.
 ///
@@ -109,6 +109,10 @@ impl Reconciler {
         self.act(turn)
     }
 
+    fn guard(&self, guard: Guard) -> bool {
+        self.config.guards.has(guard)
+    }
+
     fn plan_afresh(&mut self) -> Vec<Command> {
         let mut turn = Turn::default();
         self.touch_everything(&mut turn);
@@ -150,6 +154,10 @@ impl Reconciler {
                 }
             }
             Event::VolumesAttached(names) => {
+                for folder in self.attached_hint.difference(&names).filter_map(in_use::stage_folder)
+                {
+                    self.actual.doubt_attachment(&folder);
+                }
                 let changed = names.symmetric_difference(&self.attached_hint);
                 for folder in changed.filter_map(in_use::stage_folder) {
                     self.touch_stage(&folder, turn);
@@ -167,7 +175,7 @@ impl Reconciler {
         }
         // Once for the volumes that it had, and once for those that it has.
         self.touch_pod(&uid, turn);
-        let notices = self.desired.list(source, pod, self.config.selinux);
+        let notices = self.desired.list(source, pod, &self.config);
         turn.commands.extend(notices.into_iter().map(Command::Notice));
         self.touch_pod(&uid, turn);
 

@@ -9,7 +9,7 @@ use super::plan::is_mounted_as;
 use super::{Reconciler, Turn, in_use};
 use crate::operation::{Failure, Residue};
 use crate::task::{Finding, Identity, Owner, Task};
-use crate::{Problem, Report, Subject};
+use crate::{Guard, Problem, Report, Subject};
 
 impl Reconciler {
     /// Records that whatever `task` may touch is uncertain from now on.
@@ -37,6 +37,7 @@ impl Reconciler {
                 device.size = Size::default();
                 device.read_record(Identity::of(spec));
             }
+            Task::Unstage(..) if !self.guard(Guard::FailedUnstageIsUncertain) => {}
             Task::Unstage(folder, ..) => {
                 let device = self.actual.device_mut(folder);
                 // A mismatch stands until the unstaging succeeds.
@@ -93,6 +94,9 @@ impl Reconciler {
                     );
                 } else {
                     self.fail(&task, &failure);
+                    if task.is_scan() && !self.guard(Guard::RetryFailedScans) {
+                        self.actual.mark_scanned(&subject);
+                    }
                     self.schedule.defer(&task, failure.problem, &mut turn.commands);
                 }
             }
@@ -153,7 +157,10 @@ impl Reconciler {
             (Task::ScanPod(pod), Finding::Pod(owner, slots)) => {
                 self.actual.folder_mut(pod).owner = owner;
                 for (slot, identity) in slots {
-                    self.actual.put_pair(&slot, Pair::uncertain(identity, &slot));
+                    if self.guard(Guard::AdoptAllThatIsFound) || self.desired.pair(&slot).is_none()
+                    {
+                        self.actual.put_pair(&slot, Pair::uncertain(identity, &slot));
+                    }
                 }
             }
             (Task::ScanStage(folder), Finding::Stage(identity)) => {
@@ -165,7 +172,9 @@ impl Reconciler {
                 folder.phase = FolderPhase::Prepared;
             }
             (Task::AskRuntime(pod, owner), _) => self.release(pod, owner),
+            (Task::Sweep(pod), _) if self.actual.pairs(pod).next().is_some() => {}
             (Task::Sweep(pod), _) => self.actual.drop_folder(pod),
+            (Task::ReportInUse(_), Finding::Done) => {}
             (Task::ReportInUse(request), Finding::Reported(status)) => {
                 let news = status.in_use.iter().filter(|name| !self.in_use.is_reported(name));
                 let folders: Vec<_> = news.filter_map(in_use::stage_folder).collect();
@@ -215,7 +224,7 @@ impl Reconciler {
         } else if let Task::SetUp(slot, spec, ..) = task {
             if mismatch {
                 self.end_set_up(slot, PairState::Mismatched(spec.clone()));
-            } else if clean {
+            } else if clean || !self.guard(Guard::FailureKeepsMount) {
                 self.actual.drop_pair(slot);
             } else if self.actual.pair(slot).is_some_and(|pair| pair.state != PairState::Uncertain)
             {

@@ -56,7 +56,12 @@ impl Reconciler {
         match (self.actual.folder(pod), self.desired.active_pod(pod)) {
             (None, None) => Plan::Rest,
             (Some(folder), _) if folder.phase == FolderPhase::Retiring => {
-                match self.actual.pairs(pod).next() {
+                match self
+                    .actual
+                    .pairs(pod)
+                    .next()
+                    .filter(|_| self.guard(Guard::SweepAfterTeardown))
+                {
                     Some((slot, _)) => wait_for(Wait::Teardown, Subject::Slot(slot.clone())),
                     None => Plan::Run(Task::Sweep(pod.clone())),
                 }
@@ -79,7 +84,7 @@ impl Reconciler {
     }
 
     pub(super) fn is_loaded(&self, source: &SourceId) -> bool {
-        self.loaded.contains(source) || !self.config.guards.has(Guard::WaitForPodList)
+        self.loaded.contains(source) || !self.guard(Guard::WaitForPodList)
     }
 
     /// Why a pod that is not listed as active may not be gone after all.
@@ -91,8 +96,10 @@ impl Reconciler {
             Owner::Source(source) if !self.config.sources.contains(source) => {
                 return Some(Wait::OtherSource(source.clone()));
             }
-            Owner::Source(source) => Some(source).filter(|source| !self.is_loaded(source)),
-            Owner::Nobody | Owner::Stranger => {
+            Owner::Source(source) if self.guard(Guard::GatePerSource) => {
+                Some(source).filter(|source| !self.is_loaded(source))
+            }
+            Owner::Source(_) | Owner::Nobody | Owner::Stranger => {
                 self.config.sources.iter().find(|source| !self.is_loaded(source))
             }
         };
@@ -121,7 +128,10 @@ impl Reconciler {
         }
         let Some(wanted) = self.desired.pair(slot) else {
             // An unresolved volume may be this very one.
-            return self.desired.active_pod(&slot.pod).is_some_and(|pod| pod.is_resolved());
+            return self
+                .desired
+                .active_pod(&slot.pod)
+                .is_some_and(|pod| pod.is_resolved() || !self.guard(Guard::UnresolvedIsWanted));
         };
         // A mount whose record is lost may hold the volume, and so stands in a remount's way.
         let stage = if pair.identity == Identity::Lost { &wanted.stage } else { &pair.stage };
@@ -138,6 +148,9 @@ impl Reconciler {
         if let Some(pair) = pair {
             let phase = self.actual.folder(&slot.pod).map(|folder| folder.phase);
             if pair.state == PairState::Released || phase == Some(FolderPhase::Retiring) {
+                if pair.identity == Identity::Lost && !self.guard(Guard::TearDownWithoutRecord) {
+                    return Plan::Wait(Wait::LostIdentity, None);
+                }
                 return Plan::Run(Task::TearDown(slot.clone(), pair.identity.clone()));
             }
             if self.is_outdated(slot, pair) {

@@ -49,7 +49,9 @@ impl Reconciler {
         if volume.attach == Attach::Needed && !confirmed {
             return if self.config.cluster.is_none() {
                 Plan::Wait(Wait::NoCluster, None)
-            } else if !self.in_use.is_reported(&volume.name) {
+            } else if !self.in_use.is_reported(&volume.name)
+                && self.guard(Guard::ReportBeforeStaging)
+            {
                 wait_for(Wait::InUseReport, Subject::InUse)
             } else if !self.attached_hint.contains(&volume.name) {
                 Plan::Wait(Wait::Attachment, None)
@@ -180,7 +182,7 @@ impl Reconciler {
     /// Whether what is staged must go before `wanted` can be served.
     pub(super) fn is_mismatched(&self, device: &Device, wanted: &VolumeSpec) -> bool {
         // A label belongs to the filesystem as it is mounted, and no remount changes it.
-        let has_other_label = self.config.guards.has(Guard::RemountOnLabelChange)
+        let has_other_label = self.guard(Guard::RemountOnLabelChange)
             && present_label(device).is_some_and(|label| *label != wanted.label);
         has_other_label
             || matches!(&device.state, DeviceState::Mismatched(spec) if spec.kind == wanted.kind)

@@ -16,7 +16,7 @@ use super::Reconciler;
 use super::actual::{Attachment, Binding, DeviceState, FolderPhase, PairState};
 use super::plan::{Plan, is_mounted_as};
 use crate::task::Task;
-use crate::{Problem, Subject, TaskKind, volume};
+use crate::{Guard, Problem, Subject, TaskKind, volume};
 
 /// How many distinct errors are told of one pod.
 const MOST_ERRORS: usize = 10;
@@ -235,10 +235,12 @@ impl Reconciler {
         extra_groups.retain(|gid| !pod.supplemental_groups.contains(gid));
 
         let subject = Subject::Pod(uid.clone());
+        // An open question to the runtime must not be overtaken by a container's start.
+        let is_asking =
+            self.schedule.is_running(&subject) && self.guard(Guard::SerializeIncarnations);
         let hindrance = (volumes.values().find_map(|volume| volume.hindrance.clone()))
             .or_else(|| self.hindrance(&subject))
-            // An open question to the runtime must not be overtaken by a container's start.
-            .or_else(|| self.schedule.is_running(&subject).then(|| Wait::Containers.into()));
+            .or_else(|| is_asking.then(|| Wait::Containers.into()));
         Some(PodStatus { name: pod.name.clone(), hindrance, volumes, extra_groups })
     }
 

@@ -91,8 +91,9 @@ fn clear_leftovers(
     entries: &[Entry],
     current: Option<&FileName>,
 ) -> Flow<()> {
+    let spared = current.filter(|_| io.guard(Guard::KeepCurrentVersion));
     let in_use = |name: &FileName| {
-        current.is_some_and(|current| name == current || name.as_str() == layout::DATA_LINK)
+        spared.is_some_and(|current| name == current || name.as_str() == layout::DATA_LINK)
     };
     let mut leftovers = entries.iter().filter(|entry| is_ours(&entry.name) && !in_use(&entry.name));
     leftovers.try_for_each(|entry| removal::delete(io, &dir.join(&entry.name)))

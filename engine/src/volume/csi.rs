@@ -72,7 +72,9 @@ pub(super) fn stage(
     site.record(io, Record::Stage(csi.volume.clone(), spec.label.clone()))?;
     io.make_dirs(&site.target, PRIVATE_DIR)?;
     let call = CsiCall { volume: csi.volume.clone(), target: site.target.clone() };
-    site.mount(io, Effect::CsiStage(call, spec.clone()), attempt)?;
+    if attempt == Attempt::First || io.guard(Guard::RestageWhenUncertain) {
+        site.mount(io, Effect::CsiStage(call, spec.clone()), attempt)?;
+    }
     Ok(Staging::Mounted)
 }
 

@@ -75,7 +75,8 @@ fn may_overwrite(
     if provenance == Provenance::VouchedBlank || !io.guard(Guard::ProveBlank) {
         return Ok(true);
     }
-    Ok(intent(io, volume)? == Some(&Record::FormatIntent(disk.id.clone())))
+    let Some(Record::FormatIntent(named)) = intent(io, volume)? else { return Ok(false) };
+    Ok(*named == disk.id || !io.guard(Guard::MatchDiskIdentity))
 }
 
 pub(super) fn intent<'a>(io: &mut Io<'a>, volume: &InnerName) -> Flow<Option<&'a Record>> {

@@ -94,6 +94,9 @@ impl Host {
     }
 
     fn driver_mount(&mut self, call: &Call) -> Result<(), Failure> {
+        if self.severed.contains(&call.volume.handle) {
+            return Err(Failure::NotFound);
+        }
         let root = Location::top(Fs::Remote(call.volume.handle.clone()));
         let mut mount = Mount::new(root, call.options.clone());
         if let Some(staging) = &call.staging {

@@ -14,7 +14,9 @@ mod payload;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mountright_model::{Containers, CsiVolume, DiskId, Effect, Outcome, Path, PodUid};
+use mountright_model::{
+    Containers, CsiVolume, DiskId, Effect, Outcome, Path, PodUid, VolumeHandle,
+};
 
 use self::containers::Sandbox;
 pub(crate) use self::disks::Surface;
@@ -42,6 +44,8 @@ pub(crate) struct Host {
     pub(crate) pinned: BTreeSet<Path>,
     /// What the driver has staged or published, by mount point. It remembers across a reboot.
     pub(crate) driver_holds: BTreeMap<Path, CsiVolume>,
+    /// The volumes that were detached by force, and have not been attached since.
+    pub(crate) severed: BTreeSet<VolumeHandle>,
     /// Calls that were given up on, and may still land.
     pub(crate) late_calls: BTreeSet<Call>,
     /// The pods whose containers run.

@@ -1,39 +1,111 @@
-//! The engine's own moves: effects, with all that can go wrong with them, reports and timers.
+//! The engine's own moves: effects, with all that can go wrong with them, and reports.
 
 use mountright_engine::{Input, Step};
 use mountright_model::{Anchor, Effect, EffectKind, ErrorKind, Outcome};
 
-use super::{Move, Reads, View};
-use crate::action::{Action, Cost, Crash, Mishap, Work};
+use super::{Edit, Reads, View};
+use crate::action::{Action, Cost, Crash, Mishap, is_remote};
 use crate::agent::Running;
 use crate::host::{Call, Extent};
 use crate::world::FaultKind;
 
-pub(super) fn timers(view: &View<'_>, moves: &mut Vec<Move>) {
-    for &subject in &view.agent().timers {
-        moves.push(Move::new(Action::Timer(subject)).on_agent(view, |agent| {
-            agent.timers.remove(&subject);
-            agent.feed(
-                view.setting,
-                Input::TimerFired(view.setting.subjects[subject].subject.clone()),
-            )
-        }));
+pub(super) fn list_operation(view: &View<'_>, actions: &mut Vec<Action>) {
+    let running = view.running.expect("an operation's mover is shown its operation");
+    match running.effect() {
+        _ if running.is_hung => {}
+        None => actions.push(Action::Finish(running.work())),
+        Some(effect) => {
+            let mishaps = [None].into_iter().chain(mishaps(view, effect).into_iter().map(Some));
+            actions.extend(mishaps.map(|it| Action::Effect(running.work(), effect.kind(), it)));
+        }
     }
 }
 
-pub(super) fn operation(view: &View<'_>, moves: &mut Vec<Move>) {
-    let running = view.running.expect("an operation's mover is shown its operation");
-    let work = running.work();
-    match running.operation.next() {
-        _ if running.is_hung => {}
-        Step::Perform(effect) => Attempt { view, running, work, effect }.list(moves),
-        Step::Finished(report) => {
-            let input = Input::Finished(running.operation.subject(), report);
-            moves.push(
-                Move::new(Action::Finish(work))
-                    .on_agent(view, |agent| agent.feed(view.setting, input)),
-            );
+fn mishaps(view: &View<'_>, effect: &Effect) -> Vec<Mishap> {
+    if !view.budget.covers(Cost::Fault) && !view.budget.covers(Cost::Crash) {
+        return Vec::new();
+    }
+    let (call, has_half) = (Call::of(effect), has_half_way(view, effect));
+    let is_write = matches!(effect, Effect::WriteInUse(_));
+    // A driver may answer a teardown with an error and yet have done it.
+    let undoes = call.as_ref().is_some_and(|call| !call.verb.mounts());
+    let may_refuse = is_remote(effect.kind()) && view.may(FaultKind::Refusal);
+    let faults = [
+        (Mishap::Fails, view.may(FaultKind::Failure) || may_refuse),
+        (Mishap::FailsPartway, view.may(FaultKind::PartialFailure) && (has_half || undoes)),
+        (Mishap::TimesOut, view.may(FaultKind::Timeout) && (is_write || call.is_some())),
+        (Mishap::Hangs, view.may(FaultKind::Hang) && touches_a_volume(effect)),
+    ];
+    // A call to the driver dies with the node, so only a restart leaves it under way.
+    let crashes = view.crashes().map(|crash| {
+        let leaves_work = has_half || is_write || (call.is_some() && crash == Crash::Restart);
+        (Mishap::Interrupted(crash), leaves_work)
+    });
+    faults.into_iter().chain(crashes).filter(|(_, may)| *may).map(|(mishap, _)| mishap).collect()
+}
+
+/// Whether this is bulk work with a point between untouched and done.
+fn has_half_way(view: &View<'_>, effect: &Effect) -> bool {
+    let after = |extent| {
+        let mut host = view.host().clone();
+        host.perform(effect, extent, &|object| view.cluster().object(view.setting, object));
+        host
+    };
+    is_bulk(effect) && {
+        let part = after(Extent::Part);
+        part != *view.host() && part != after(Extent::Whole)
+    }
+}
+
+pub(super) fn finish(edit: &mut Edit<'_>, running: Running) {
+    let Step::Finished(report) = running.next else { unreachable!("it was listed as finished") };
+    edit.feed(Input::Finished(running.operation.subject(), report));
+}
+
+/// Performs the operation's next effect, or has it go wrong.
+pub(super) fn attempt(edit: &mut Edit<'_>, mut running: Running, mishap: Option<Mishap>) {
+    let effect = running.effect().expect("it was listed with an effect");
+    let outcome = match mishap {
+        None => perform(edit, effect, Extent::Whole),
+        Some(Mishap::Fails) => refusal(effect).into(),
+        Some(Mishap::FailsPartway) => {
+            perform(edit, effect, Extent::Part);
+            refusal(effect).into()
         }
+        Some(Mishap::TimesOut) => {
+            abandon(edit, effect);
+            ErrorKind::Uncertain.into()
+        }
+        Some(Mishap::Hangs) => {
+            return edit.orders.started.push(Running { is_hung: true, ..running });
+        }
+        Some(Mishap::Interrupted(_)) if is_bulk(effect) => {
+            perform(edit, effect, Extent::Part);
+            return;
+        }
+        Some(Mishap::Interrupted(_)) => return abandon(edit, effect),
+    };
+    running.record(outcome);
+    edit.orders.started.push(running);
+}
+
+fn perform(edit: &mut Edit<'_>, effect: &Effect, extent: Extent) -> Outcome {
+    if is_for_api(effect) {
+        return edit.cluster_mut().perform(effect);
+    }
+    let setting = edit.setting;
+    let (host, cluster) = edit.host_mut_and_cluster();
+    host.perform(effect, extent, &|object| {
+        cluster.expect("undeclared use of the cluster").object(setting, object)
+    })
+}
+
+/// Leaves a remote call under way.
+fn abandon(edit: &mut Edit<'_>, effect: &Effect) {
+    if let Effect::WriteInUse(names) = effect {
+        edit.cluster_mut().abandon(names);
+    } else if let Some(call) = Call::of(effect) {
+        edit.host_mut().abandon(&call);
     }
 }
 
@@ -67,132 +139,40 @@ fn is_for_api(effect: &Effect) -> bool {
     matches!(effect, Effect::ReadNode | Effect::ReadNodeForUpdate | Effect::WriteInUse(_))
 }
 
-/// One effect that is about to be performed.
-struct Attempt<'a> {
-    view: &'a View<'a>,
-    running: &'a Running,
-    work: Work,
-    effect: Effect,
+/// The error of an effect that fails outright.
+fn refusal(effect: &Effect) -> ErrorKind {
+    if Call::of(effect).is_some() {
+        ErrorKind::Refused
+    } else if matches!(effect, Effect::MountMemory(..)) {
+        ErrorKind::Invalid
+    } else if matches!(effect, Effect::Unmount(_)) {
+        ErrorKind::Busy
+    } else {
+        ErrorKind::Other
+    }
 }
 
-impl Attempt<'_> {
-    fn list(&self, moves: &mut Vec<Move>) {
-        let view = self.view;
-        let (whole, outcome) = self.perform(None, Extent::Whole);
-        let half_way = self.half_way(&whole);
-        moves.push(self.answer(whole, outcome));
-
-        let is_remote = is_for_api(&self.effect)
-            || Call::of(&self.effect).is_some()
-            || matches!(self.effect, Effect::AskRuntime(_));
-        if view.may(FaultKind::Failure) || (is_remote && view.may(FaultKind::Refusal)) {
-            moves.push(self.answer(self.begin(Some(Mishap::Fails)), self.refusal().into()));
-        }
-        if view.may(FaultKind::PartialFailure) && (half_way || self.undoes_remotely()) {
-            let (part, _) = self.perform(Some(Mishap::FailsPartway), Extent::Part);
-            moves.push(self.answer(part, self.refusal().into()));
-        }
-        if view.may(FaultKind::Timeout)
-            && let Some(late) = self.abandon(Mishap::TimesOut)
-        {
-            moves.push(self.answer(late, ErrorKind::Uncertain.into()));
-        }
-        if view.may(FaultKind::Hang) && self.touches_a_volume() {
-            let hung = Running { is_hung: true, ..self.running.clone() };
-            moves.push(Move { running: vec![hung], ..self.begin(Some(Mishap::Hangs)) });
-        }
-        for crash in Crash::allowed(view.setting).filter(|_| view.budget.covers(Cost::Crash)) {
-            let mishap = Mishap::Interrupted(crash);
-            let interrupted = if half_way {
-                Some(self.perform(Some(mishap), Extent::Part).0)
-            } else {
-                // A call to the driver dies with the node, so only a restart leaves it under way.
-                self.abandon(mishap).filter(|_| crash == Crash::Restart || is_for_api(&self.effect))
-            };
-            moves.extend(interrupted.map(|step| step.and_crash(view, crash)));
-        }
-    }
-
-    fn begin(&self, mishap: Option<Mishap>) -> Move {
-        Move::new(Action::Effect(self.work, self.effect.kind(), mishap))
-    }
-
-    fn perform(&self, mishap: Option<Mishap>, extent: Extent) -> (Move, Outcome) {
-        let (view, mut step) = (self.view, self.begin(mishap));
-        let outcome = if is_for_api(&self.effect) {
-            step.cluster.insert(view.cluster().clone()).perform(&self.effect)
-        } else {
-            let objects = |object: &_| view.cluster().object(view.setting, object);
-            step.host.insert(view.host().clone()).perform(&self.effect, extent, &objects)
-        };
-        (step, outcome)
-    }
-
-    /// Hands the operation its outcome.
-    fn answer(&self, step: Move, outcome: Outcome) -> Move {
-        let mut running = self.running.clone();
-        running.operation.record(outcome);
-        Move { running: vec![running], ..step }
-    }
-
-    /// Whether this is bulk work with a point between untouched and done.
-    fn half_way(&self, whole: &Move) -> bool {
-        if !is_bulk(&self.effect) {
-            return false;
-        }
-        let (part, _) = self.perform(None, Extent::Part);
-        part.host != whole.host && part.host.as_ref() != Some(self.view.host())
-    }
-
-    /// Leaves a remote call under way, if this is one that changes anything.
-    fn abandon(&self, mishap: Mishap) -> Option<Move> {
-        let step = self.begin(Some(mishap));
-        if let Effect::WriteInUse(names) = &self.effect {
-            return Some(step.on_cluster(self.view, |cluster| cluster.abandon(names)));
-        }
-        Call::of(&self.effect).map(|call| step.on_host(self.view, |host| host.abandon(&call)))
-    }
-
-    /// A driver may answer a teardown with an error and yet have done it.
-    fn undoes_remotely(&self) -> bool {
-        Call::of(&self.effect).is_some_and(|call| !call.verb.mounts())
-    }
-
-    /// The error of an effect that fails outright.
-    fn refusal(&self) -> ErrorKind {
-        if Call::of(&self.effect).is_some() {
-            ErrorKind::Refused
-        } else if matches!(self.effect, Effect::MountMemory(..)) {
-            ErrorKind::Invalid
-        } else if matches!(self.effect, Effect::Unmount(_)) {
-            ErrorKind::Busy
-        } else {
-            ErrorKind::Other
-        }
-    }
-
-    /// The root's own filesystem is assumed to answer. A volume's need not.
-    fn touches_a_volume(&self) -> bool {
-        use EffectKind as K;
-        let on_mounts = [
-            K::Bind,
-            K::BindSubPath,
-            K::InspectMount,
-            K::MountDisk,
-            K::MountNfs,
-            K::Unmount,
-            K::ForceUnmount,
-        ];
-        let on_stores = [
-            K::ProbeDisk,
-            K::FormatDisk,
-            K::CheckFilesystem,
-            K::GrantGroup,
-            K::GrowFilesystem,
-            K::PinDevice,
-        ];
-        on_mounts.into_iter().chain(on_stores).any(|kind| kind == self.effect.kind())
-            || Call::of(&self.effect).is_some()
-            || matches!(&self.effect, Effect::Stat(path) if path.anchor() == Anchor::Host)
-    }
+/// The root's own filesystem is assumed to answer. A volume's need not.
+fn touches_a_volume(effect: &Effect) -> bool {
+    use EffectKind as K;
+    let on_mounts = [
+        K::Bind,
+        K::BindSubPath,
+        K::InspectMount,
+        K::MountDisk,
+        K::MountNfs,
+        K::Unmount,
+        K::ForceUnmount,
+    ];
+    let on_stores = [
+        K::ProbeDisk,
+        K::FormatDisk,
+        K::CheckFilesystem,
+        K::GrantGroup,
+        K::GrowFilesystem,
+        K::PinDevice,
+    ];
+    on_mounts.into_iter().chain(on_stores).any(|kind| kind == effect.kind())
+        || Call::of(effect).is_some()
+        || matches!(effect, Effect::Stat(path) if path.anchor() == Anchor::Host)
 }

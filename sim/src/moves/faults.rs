@@ -1,153 +1,171 @@
-//! Crashes, late calls, and the faults that are not one effect's.
+//! Late calls, repairs, and the faults that are not one effect's.
 
 use mountright_engine::Subject;
 use mountright_model::{DiskContent, Mode, Path, Plugin, StageFolder, layout};
 
-use super::{Move, View};
-use crate::action::{Action, Ailment, Cost, Crash, Fault};
-use crate::cluster::Outage;
-use crate::host::{Bytes, Fs, Health, Keeper, Location, Node, Surface};
+use super::{Edit, View};
+use crate::action::{Action, Ailment, Fault};
+use crate::cluster::{Attachment, ControllerStep, Outage};
+use crate::host::{Bytes, Fs, Health, Host, Keeper, Location, Node, Surface};
+use crate::setting::{Attachable, Setting, SubjectId, VolumeId};
 use crate::start;
 use crate::world::{FaultKind, Kind, Source};
 
-pub(super) fn crashes(view: &View<'_>, moves: &mut Vec<Move>) {
-    for crash in Crash::allowed(view.setting).filter(|_| view.budget.covers(Cost::Crash)) {
-        moves.push(Move::new(Action::Crash(crash)).and_crash(view, crash));
-    }
-}
-
-pub(super) fn late_calls(view: &View<'_>, moves: &mut Vec<Move>) {
+pub(super) fn list_late_calls(view: &View<'_>, actions: &mut Vec<Action>) {
     for call in &view.host().late_calls {
-        let subject = view
-            .setting
-            .subjects
-            .iter()
-            .position(|info| info.mount_point().as_ref() == Some(&call.target));
-        let action = Action::LandCall(call.verb, subject.expect("calls are about subjects"));
-        // Nobody is left to hear the answer.
-        moves.push(Move::new(action).on_host(view, |host| _ = host.call_driver(call)));
+        let mut subjects = view.setting.subjects.iter();
+        let subject = subjects.position(|info| info.mount_point().as_ref() == Some(&call.target));
+        actions.push(Action::LandCall(call.verb, subject.expect("calls are about subjects")));
     }
-    for names in &view.cluster().late_writes {
-        let step = Move::new(Action::LandWrite(names.clone()));
-        moves.push(step.on_cluster(view, |cluster| cluster.write_in_use(names.clone())));
+    actions.extend(view.cluster().late_writes.iter().cloned().map(Action::LandWrite));
+}
+
+pub(super) fn land_call(edit: &mut Edit<'_>, subject: SubjectId) {
+    let target = edit.setting.subjects[subject].mount_point();
+    let call = edit.host().late_calls.iter().find(|call| Some(&call.target) == target.as_ref());
+    let call = call.expect("it was listed").clone();
+    // Nobody is left to hear the answer.
+    edit.host_mut().call_driver(&call).ok();
+}
+
+pub(super) fn list_repairs(view: &View<'_>, actions: &mut Vec<Action>) {
+    let passing = view.cluster().down.iter().filter(|(_, outage)| **outage == Outage::ForNow);
+    actions.extend(passing.map(|(source, _)| Action::Heal(Ailment::Outage(*source))));
+    actions.extend(view.host().traits.is_full.then_some(Action::Heal(Ailment::FullDisk)));
+}
+
+pub(super) fn heal(edit: &mut Edit<'_>, ailment: Ailment) {
+    match ailment {
+        Ailment::Outage(source) => _ = edit.cluster_mut().down.remove(&source),
+        Ailment::FullDisk => edit.host_mut().traits.is_full = false,
     }
 }
 
-pub(super) fn repairs(view: &View<'_>, moves: &mut Vec<Move>) {
-    for (&source, _) in view.cluster().down.iter().filter(|(_, outage)| **outage == Outage::ForNow)
-    {
-        let step = Move::new(Action::Heal(Ailment::Outage(source)));
-        moves.push(step.on_cluster(view, |cluster| _ = cluster.down.remove(&source)));
-    }
-    if view.host().traits.is_full {
-        moves.push(
-            Move::new(Action::Heal(Ailment::FullDisk))
-                .on_host(view, |host| host.traits.is_full = false),
-        );
-    }
-}
-
-pub(super) fn faults(view: &View<'_>, moves: &mut Vec<Move>) {
-    type Lister = fn(&View<'_>, &mut Vec<Move>);
-    let kinds: [(FaultKind, Lister); 9] = [
-        (FaultKind::Outage, outages),
-        (FaultKind::ApiLoss, api_loss),
-        (FaultKind::FullDisk, full_disk),
-        (FaultKind::DeviceRename, device_renames),
-        (FaultKind::DiskReuse, disk_reuses),
-        (FaultKind::DeadMount, dead_mounts),
-        (FaultKind::StrayFile, stray_files),
-        (FaultKind::StrayMount, stray_mounts),
-        (FaultKind::DamagedRecord, damaged_records),
-    ];
-    for (_, list) in kinds.into_iter().filter(|(kind, _)| view.may(*kind)) {
-        list(view, moves);
-    }
-}
-
-fn fault(fault: Fault) -> Move {
-    Move::new(Action::Fault(fault))
-}
-
-fn outages(view: &View<'_>, moves: &mut Vec<Move>) {
-    for source in view.setting.sources().into_iter().filter(|source| view.cluster().is_up(*source))
-    {
-        let step = fault(Fault::Begin(Ailment::Outage(source)));
-        moves
-            .push(step.on_cluster(view, |cluster| _ = cluster.down.insert(source, Outage::ForNow)));
-    }
-}
-
-fn api_loss(view: &View<'_>, moves: &mut Vec<Move>) {
-    if view.setting.config.cluster.is_some() && view.cluster().is_up(Source::Api) {
-        let step = fault(Fault::ApiLoss);
-        moves.push(
-            step.on_cluster(view, |cluster| _ = cluster.down.insert(Source::Api, Outage::ForGood)),
-        );
+/// The faults of one kind that can happen now.
+pub(super) fn list(view: &View<'_>, kind: FaultKind) -> Vec<Fault> {
+    let (setting, host, cluster) = (view.setting, view.host(), view.cluster());
+    let attached_as = |state| {
+        let stages = setting.attachable().filter(|_| cluster.is_up(Source::Api));
+        stages.filter(move |(_, volume)| cluster.attachments.get(&volume.name) == Some(&state))
+    };
+    match kind {
+        FaultKind::Outage => {
+            let up = setting.sources().filter(|source| cluster.is_up(*source));
+            up.map(|source| Fault::Begin(Ailment::Outage(source))).collect()
+        }
+        FaultKind::ApiLoss => {
+            let has_api = setting.config.cluster.is_some() && cluster.is_up(Source::Api);
+            Vec::from_iter(has_api.then_some(Fault::ApiLoss))
+        }
+        FaultKind::FullDisk => {
+            Vec::from_iter((!host.traits.is_full).then_some(Fault::Begin(Ailment::FullDisk)))
+        }
+        FaultKind::DeviceRename => {
+            renameable_devices(setting, host).map(Fault::DeviceRename).collect()
+        }
+        FaultKind::DiskReuse => reusable_devices(setting, host).map(Fault::DiskReuse).collect(),
+        FaultKind::DeadMount => {
+            let volumes =
+                (0..setting.volumes.len()).filter(|id| live_store(setting, host, *id).is_some());
+            volumes.map(Fault::DeadMount).collect()
+        }
+        FaultKind::StrayFile => places_for_files(setting, host).map(Fault::StrayFile).collect(),
+        FaultKind::StrayMount => places_for_mounts(setting, host).map(Fault::StrayMount).collect(),
+        FaultKind::DamagedRecord => {
+            whole_records(setting, host).map(Fault::DamagedRecord).collect()
+        }
+        FaultKind::FailedDetach => attached_as(Attachment::Detaching)
+            .map(|(stage, _)| Fault::FailedDetach(stage))
+            .collect(),
+        FaultKind::ForcedDetach => attached_as(Attachment::Unlisted)
+            .filter(|(stage, it)| {
+                cluster.in_use.contains(&it.name) && !cluster.wants(setting, *stage)
+            })
+            .map(|(stage, _)| Fault::ForcedDetach(stage))
+            .collect(),
+        // These befall an effect or a watch.
+        FaultKind::Failure
+        | FaultKind::Refusal
+        | FaultKind::PartialFailure
+        | FaultKind::Timeout
+        | FaultKind::Hang
+        | FaultKind::LookupFailure => Vec::new(),
     }
 }
 
-fn full_disk(view: &View<'_>, moves: &mut Vec<Move>) {
-    if !view.host().traits.is_full {
-        moves.push(
-            fault(Fault::Begin(Ailment::FullDisk)).on_host(view, |host| host.traits.is_full = true),
-        );
-    }
-}
-
-fn device_renames(view: &View<'_>, moves: &mut Vec<Move>) {
-    let host = view.host();
-    let disks = view.setting.forms().filter(|(_, form)| form.kind.is_on_disk());
-    for device in disks.filter_map(|(_, form)| form.host_path()) {
-        let other = start::neighbour(device);
-        let (Some(here), Some(there)) = (host.disk_at(device), host.disk_at(&other)) else {
-            continue;
-        };
-        if !host.is_mounted(&Fs::Disk(here.clone())) && !host.is_pinned(device) {
-            moves.push(fault(Fault::DeviceRename(device.clone())).on_host(view, |host| {
-                host.put(host.resolve(device), Node::Device(there.clone()));
-                host.put(host.resolve(&other), Node::Device(here.clone()));
-            }));
+pub(super) fn inflict(edit: &mut Edit<'_>, fault: &Fault) {
+    const LISTED: &str = "the fault was listed";
+    let (setting, data) = (edit.setting, || Node::file(Bytes::Data(Keeper::Owner)));
+    match fault {
+        Fault::Begin(Ailment::Outage(source)) => {
+            _ = edit.cluster_mut().down.insert(*source, Outage::ForNow)
+        }
+        Fault::Begin(Ailment::FullDisk) => edit.host_mut().traits.is_full = true,
+        Fault::ApiLoss => _ = edit.cluster_mut().down.insert(Source::Api, Outage::ForGood),
+        Fault::DeviceRename(device) => {
+            let (host, other) = (edit.host_mut(), start::neighbour(device));
+            let [here, there] = [device, &other].map(|it| host.node(it).expect(LISTED).clone());
+            host.put(host.resolve(device), there);
+            host.put(host.resolve(&other), here);
+        }
+        Fault::DiskReuse(device) => {
+            let host = edit.host_mut();
+            let disk = host.disk_at(device).expect(LISTED).clone();
+            host.disks.insert(disk.clone(), Surface::Reads(DiskContent::Unrecognised));
+            host.put(Location::top(Fs::Disk(disk)).join("data"), data());
+        }
+        Fault::DeadMount(volume) => {
+            let store = live_store(setting, edit.host(), *volume).expect(LISTED).clone();
+            edit.host_mut().kill_mounts(&store);
+        }
+        Fault::StrayFile(dir) => edit.host_mut().put(stray_file(dir), data()),
+        Fault::StrayMount(target) => {
+            let host = edit.host_mut();
+            host.put(host.resolve(target), Node::Dir(Mode(0o755)));
+            host.bind(&start::bystander(), target).expect(LISTED);
+        }
+        Fault::DamagedRecord(subject) => {
+            let (host, dir) = (edit.host_mut(), setting.subjects[*subject].dir().expect(LISTED));
+            host.put(host.resolve(&dir.join(layout::CSI_RECORD)), Node::file(Bytes::Empty));
+            host.history.damaged.insert(dir);
+        }
+        Fault::FailedDetach(stage) => {
+            edit.cluster_mut().control(&setting.staged_at(*stage).name, ControllerStep::Unlist);
+        }
+        Fault::ForcedDetach(stage) => {
+            let Attachable { name, handle, .. } = setting.staged_at(*stage);
+            edit.cluster_mut().control(name, ControllerStep::Detach);
+            let host = edit.host_mut();
+            host.kill_mounts(&Fs::Remote(handle.clone()));
+            host.severed.insert(handle.clone());
         }
     }
 }
 
-fn disk_reuses(view: &View<'_>, moves: &mut Vec<Move>) {
-    let host = view.host();
-    for (volume, form) in view.setting.forms().filter(|(_, form)| form.kind == Kind::LocalDisk) {
-        let users = view
-            .setting
-            .uses_of(volume)
-            .map(|(pod, _)| layout::pod_dir(&view.setting.pods[pod].uid));
-        let is_let_go = users
-            .chain(form.stage.iter().map(layout::stage_dir))
-            .all(|dir| host.node(&dir).is_none());
-        let Some(device) = form.host_path().filter(|_| is_let_go) else { continue };
-        if let Some(disk) = host.disk_at(device).filter(|disk| !host.holds_data(disk)) {
-            moves.push(fault(Fault::DiskReuse(device.clone())).on_host(view, |host| {
-                host.disks.insert(disk.clone(), Surface::Reads(DiskContent::Unrecognised));
-                host.put(
-                    Location::top(Fs::Disk(disk.clone())).join("data"),
-                    Node::file(Bytes::Data(Keeper::Owner)),
-                );
-            }));
-        }
-    }
+fn renameable_devices(setting: &Setting, host: &Host) -> impl Iterator<Item = Path> {
+    let disks = setting.forms().filter(|(_, form)| form.kind.is_on_disk());
+    let devices = disks.filter_map(|(_, form)| form.host_path().cloned());
+    devices.filter(|device| {
+        host.disk_at(device).is_some_and(|disk| !host.is_mounted(&Fs::Disk(disk.clone())))
+            && !host.is_pinned(device)
+    })
 }
 
-fn dead_mounts(view: &View<'_>, moves: &mut Vec<Move>) {
-    for volume in 0..view.setting.volumes.len() {
-        let places = view.setting.subjects.iter().filter(|info| info.volume == Some(volume));
-        let mounts = places.filter_map(|info| view.host().mount_at(&info.mount_point()?));
-        let mut mounts =
-            mounts.filter(|mount| matches!(mount.root.fs, Fs::Disk(_) | Fs::Remote(_)));
-        if let Some(mount) = mounts.find(|mount| mount.health == Health::Live) {
-            moves.push(
-                fault(Fault::DeadMount(volume))
-                    .on_host(view, |host| host.kill_mounts(&mount.root.fs)),
-            );
-        }
-    }
+fn reusable_devices(setting: &Setting, host: &Host) -> impl Iterator<Item = Path> {
+    setting.forms().filter(|(_, form)| form.kind == Kind::LocalDisk).filter_map(|(volume, form)| {
+        let users = setting.uses_of(volume).map(|(pod, _)| layout::pod_dir(&setting.pods[pod].uid));
+        let mut folders = users.chain(form.stage.iter().map(layout::stage_dir));
+        let device = form.host_path().filter(|_| folders.all(|dir| host.node(&dir).is_none()))?;
+        (!host.holds_data(host.disk_at(device)?)).then(|| device.clone())
+    })
+}
+
+/// The disk or remote filesystem that the volume has mounted, if that is alive.
+fn live_store<'a>(setting: &Setting, host: &'a Host, volume: VolumeId) -> Option<&'a Fs> {
+    let places = setting.subjects.iter().filter(|info| info.volume == Some(volume));
+    let mounts = places.filter_map(|info| host.mount_at(&info.mount_point()?));
+    let mut live = mounts.filter(|mount| mount.health == Health::Live).map(|mount| &mount.root.fs);
+    live.find(|fs| matches!(fs, Fs::Disk(_) | Fs::Remote(_)))
 }
 
 /// Whether the subject is a CSI volume's folder, which holds a record beside its mount point.
@@ -156,54 +174,43 @@ fn has_record(subject: &Subject) -> bool {
         || matches!(subject, Subject::Slot(slot) if slot.plugin == Plugin::Csi)
 }
 
+fn stray_file(dir: &Path) -> Location {
+    Location { fs: Fs::Root, path: dir.join("stray") }
+}
+
 /// A file lands under a persistent volume's mount point, hidden or not, or beside its record.
-fn stray_files(view: &View<'_>, moves: &mut Vec<Move>) {
-    let persistent = view.setting.subjects.iter().filter(|info| {
+fn places_for_files(setting: &Setting, host: &Host) -> impl Iterator<Item = Path> {
+    let persistent = setting.subjects.iter().filter(|info| {
         matches!(&info.subject, Subject::Slot(slot) if slot.plugin == Plugin::Local)
             || matches!(info.subject, Subject::Stage(_))
             || has_record(&info.subject)
     });
-    for info in persistent {
-        let beside_record = info.dir().filter(|_| has_record(&info.subject));
-        for path in info.mount_point().into_iter().chain(beside_record) {
-            let dir = Location { fs: Fs::Root, path: path.clone() };
-            let file = dir.join("stray");
-            if view.host().node_at(&dir).is_some() && view.host().node_at(&file).is_none() {
-                let data = Node::file(Bytes::Data(Keeper::Owner));
-                moves
-                    .push(fault(Fault::StrayFile(path)).on_host(view, |host| host.put(file, data)));
-            }
-        }
-    }
+    let places = persistent.flat_map(|info| {
+        info.mount_point().into_iter().chain(info.dir().filter(|_| has_record(&info.subject)))
+    });
+    places.filter(|path| {
+        host.node_at(&Location { fs: Fs::Root, path: path.clone() }).is_some()
+            && host.node_at(&stray_file(path)).is_none()
+    })
 }
 
 /// A bind lands in a pod's folder, or inside its scratch space as a privileged container's can.
-fn stray_mounts(view: &View<'_>, moves: &mut Vec<Move>) {
-    let places = view.setting.subjects.iter().filter(|info| {
+fn places_for_mounts(setting: &Setting, host: &Host) -> impl Iterator<Item = Path> {
+    let places = setting.subjects.iter().filter(|info| {
         matches!(info.subject, Subject::Pod(_))
             || matches!(&info.subject, Subject::Slot(slot) if slot.plugin == Plugin::EmptyDir)
     });
-    let targets: Vec<Path> = places.filter_map(|info| Some(info.dir()?.join("stray"))).collect();
-    for target in targets {
-        let mut host = view.host().clone();
-        let made = host.create(&target, Node::Dir(Mode(0o755)));
-        if made.and_then(|()| host.bind(&start::bystander(), &target)).is_ok() {
-            moves.push(Move { host: Some(host), ..fault(Fault::StrayMount(target)) });
-        }
-    }
+    let dirs = places.filter_map(|info| info.dir()).filter(|dir| host.is_dir(dir));
+    dirs.map(|dir| dir.join("stray")).filter(|target| host.node(target).is_none())
 }
 
-fn damaged_records(view: &View<'_>, moves: &mut Vec<Move>) {
-    for (id, info) in
-        view.setting.subjects.iter().enumerate().filter(|(_, info)| has_record(&info.subject))
-    {
-        let Some(dir) = info.dir() else { continue };
-        let record = dir.join(layout::CSI_RECORD);
-        if matches!(view.host().node(&record).and_then(Node::bytes), Some(Bytes::Record(_))) {
-            moves.push(fault(Fault::DamagedRecord(id)).on_host(view, |host| {
-                host.put(host.resolve(&record), Node::file(Bytes::Empty));
-                host.history.damaged.insert(dir);
-            }));
-        }
-    }
+fn whole_records(setting: &Setting, host: &Host) -> impl Iterator<Item = SubjectId> {
+    (0..setting.subjects.len()).filter(|id| {
+        let info = &setting.subjects[*id];
+        let record = info
+            .dir()
+            .filter(|_| has_record(&info.subject))
+            .map(|dir| dir.join(layout::CSI_RECORD));
+        matches!(record.and_then(|path| host.node(&path)?.bytes()), Some(Bytes::Record(_)))
+    })
 }

@@ -1,69 +1,82 @@
-//! The transitions of a world, written once for the plain model and the cached one.
+//! The transitions of a world, written once for the plain model, the cached one and random runs.
 //!
-//! A state has a few *parts*. Moves are listed by *mover*, and each mover declares which parts it
-//! reads and is shown no others. That is what makes it sound to cache its moves on those parts.
+//! Each [`Role`] lists the actions that it can take in a state, and [`Edit::take`] takes one. A
+//! state has a few *parts*. Roles are grouped into *movers*, each of which declares the parts that
+//! it reads and is shown no others. That is what makes it sound to cache its moves on those parts.
 
+mod budget;
+mod edit;
 mod engine;
 mod faults;
 mod outside;
 mod watches;
 
-use mountright_engine::Step;
+use std::sync::Arc;
 
+use strum::VariantArray;
+
+pub(crate) use self::budget::Budget;
+pub(crate) use self::edit::Edit;
 use crate::action::{Action, Cost, Crash};
 use crate::agent::{Agent, Claims, Running};
 use crate::cluster::Cluster;
 use crate::host::Host;
-use crate::setting::{Freedom, Setting};
-use crate::world::{FaultKind, Limit};
+use crate::setting::Setting;
+use crate::world::FaultKind;
 
-/// What is left of the world's allowances.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Budget {
-    crashes: Limit,
-    faults: Limit,
+/// A sort of actor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// One running operation.
+    Operation,
+    Watches,
+    Timers,
+    /// The runtime, asking for subPaths before it starts a container.
+    SubPaths,
+    /// The runtime, starting and stopping containers.
+    Runtime,
+    Controller,
+    Repairs,
+    User,
+    LateCalls,
+    Crashes,
+    /// The faults of this kind, unless they befall an effect or a watch.
+    Faults(FaultKind),
 }
 
-impl Budget {
-    pub(crate) const SPENT: Self = Self { crashes: Limit::AtMost(0), faults: Limit::AtMost(0) };
+impl Role {
+    /// The others whose actions are bound to happen, beside operations and timers.
+    pub(crate) const DUTIFUL: [Self; 5] =
+        [Self::Repairs, Self::Watches, Self::Controller, Self::Runtime, Self::SubPaths];
 
-    pub(crate) fn full(setting: &Setting) -> Self {
-        match setting.freedom {
-            Freedom::Budgeted => Self {
-                crashes: setting.world.crashes.limit(),
-                faults: setting.world.faults.limit(),
-            },
-            Freedom::Scripted => Self { crashes: Limit::UNLIMITED, faults: Limit::UNLIMITED },
-        }
-    }
-
-    pub(crate) fn covers(self, cost: Cost) -> bool {
-        match cost {
-            Cost::Free => true,
-            Cost::Fault => !self.faults.is_spent(),
-            Cost::Crash => !self.crashes.is_spent(),
-        }
-    }
-
-    pub(crate) fn after(self, cost: Cost) -> Self {
-        match cost {
-            Cost::Free => self,
-            Cost::Fault => Self { faults: self.faults.less_one(), ..self },
-            Cost::Crash => Self { crashes: self.crashes.less_one(), ..self },
+    /// Adds every action of this role that the budget covers.
+    pub(crate) fn list(self, view: &View<'_>, actions: &mut Vec<Action>) {
+        match self {
+            Self::Operation => engine::list_operation(view, actions),
+            Self::Watches => watches::list(view, actions),
+            Self::Timers => actions.extend(view.agent().timers.iter().copied().map(Action::Timer)),
+            Self::SubPaths => outside::list_sub_paths(view, actions),
+            Self::Runtime => outside::list_runtime(view, actions),
+            Self::Controller => outside::list_controller(view, actions),
+            Self::Repairs => faults::list_repairs(view, actions),
+            Self::User => outside::list_user(view, actions),
+            Self::LateCalls => faults::list_late_calls(view, actions),
+            Self::Crashes => actions.extend(view.crashes().map(Action::Crash)),
+            Self::Faults(kind) if view.may(kind) => {
+                actions.extend(faults::list(view, kind).into_iter().map(Action::Fault));
+            }
+            Self::Faults(_) => {}
         }
     }
 }
 
-/// A group of actors whose moves are listed together.
+/// Roles that read the same parts, and whose moves are cached together.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Mover {
-    /// One running operation.
     Operation,
     /// The watches and the timers.
     Inbox,
-    /// The container runtime.
     Runtime,
-    /// The runtime again, asking for subPaths before it starts a container.
     SubPaths,
     /// The controller, the user, late calls, crashes and faults.
     Outside,
@@ -76,6 +89,10 @@ pub(crate) struct Reads {
     pub(crate) claims: bool,
     pub(crate) host: bool,
     pub(crate) cluster: bool,
+}
+
+impl Reads {
+    pub(crate) const ALL: Self = Self { agent: true, claims: true, host: true, cluster: true };
 }
 
 impl Mover {
@@ -91,9 +108,9 @@ impl Mover {
 
     pub(crate) fn reads(self, running: Option<&Running>) -> Reads {
         let none = Reads::default();
-        match (self, running.map(|running| running.operation.next())) {
-            (Self::Operation, Some(Step::Perform(effect))) => engine::reads(&effect),
-            (Self::Operation, _) => Reads { agent: true, ..none },
+        match (self, running.and_then(Running::effect)) {
+            (Self::Operation, Some(effect)) => engine::reads(effect),
+            (Self::Operation, None) => Reads { agent: true, ..none },
             (Self::Inbox, _) => Reads { agent: true, cluster: true, ..none },
             (Self::SubPaths, _) => Reads { agent: true, host: true, ..none },
             (Self::Runtime, _) => Reads { claims: true, host: true, cluster: true, ..none },
@@ -101,37 +118,33 @@ impl Mover {
         }
     }
 
-    /// Every move that the budget covers.
-    pub(crate) fn moves(self, view: &View<'_>) -> Vec<Move> {
-        let mut moves = Vec::new();
-        match self {
-            Self::Operation => engine::operation(view, &mut moves),
-            Self::Inbox => {
-                watches::deliver(view, &mut moves);
-                engine::timers(view, &mut moves);
-            }
-            Self::SubPaths => outside::sub_paths(view, &mut moves),
-            Self::Runtime => outside::runtime(view, &mut moves),
+    /// Every action that the budget covers.
+    pub(crate) fn actions(self, view: &View<'_>) -> Vec<Action> {
+        let roles: &[Role] = match self {
+            Self::Operation => &[Role::Operation],
+            Self::Inbox => &[Role::Watches, Role::Timers],
+            Self::SubPaths => &[Role::SubPaths],
+            Self::Runtime => &[Role::Runtime],
             Self::Outside => {
-                outside::controller(view, &mut moves);
-                faults::repairs(view, &mut moves);
-                outside::user(view, &mut moves);
-                faults::late_calls(view, &mut moves);
-                faults::crashes(view, &mut moves);
-                faults::faults(view, &mut moves);
+                &[Role::Controller, Role::Repairs, Role::User, Role::LateCalls, Role::Crashes]
             }
+        };
+        let faults = FaultKind::VARIANTS.iter().filter(|_| self == Self::Outside);
+        let mut actions = Vec::new();
+        for role in roles.iter().copied().chain(faults.copied().map(Role::Faults)) {
+            role.list(view, &mut actions);
         }
-        moves
+        actions
     }
 }
 
 /// A state's parts, borrowed.
 #[derive(Clone, Copy)]
 pub(crate) struct Parts<'a> {
-    pub(crate) agent: &'a Agent,
+    pub(crate) agent: &'a Arc<Agent>,
     pub(crate) claims: &'a Claims,
-    pub(crate) host: &'a Host,
-    pub(crate) cluster: &'a Cluster,
+    pub(crate) host: &'a Arc<Host>,
+    pub(crate) cluster: &'a Arc<Cluster>,
 }
 
 /// What a mover is shown. Asking for a part that it did not declare is a bug, and panics.
@@ -143,6 +156,17 @@ pub(crate) struct View<'a> {
     reads: Reads,
 }
 
+/// An action, and the parts that it replaces. One that costs a crash also replaces the agent and
+/// all operations with those of a process that has just started.
+pub(crate) struct Move {
+    pub(crate) action: Action,
+    pub(crate) agent: Option<Arc<Agent>>,
+    pub(crate) host: Option<Arc<Host>>,
+    pub(crate) cluster: Option<Arc<Cluster>>,
+    /// The operations that now run, in place of the mover's own if it is one.
+    pub(crate) running: Vec<Running>,
+}
+
 impl<'a> View<'a> {
     pub(crate) fn new(
         setting: &'a Setting,
@@ -152,6 +176,25 @@ impl<'a> View<'a> {
         reads: Reads,
     ) -> Self {
         Self { setting, parts, running, budget, reads }
+    }
+
+    /// Takes `action` on copies of the parts that it changes.
+    pub(crate) fn preview(&self, action: Action) -> Move {
+        fn changed<T>(new: Arc<T>, old: &Arc<T>) -> Option<Arc<T>> {
+            (!Arc::ptr_eq(&new, old)).then_some(new)
+        }
+        let old = self.parts;
+        let (mut agent, mut host, mut cluster) =
+            (old.agent.clone(), old.host.clone(), old.cluster.clone());
+        let edit = Edit::new(self.setting, self.reads, &mut agent, &mut host, &mut cluster);
+        let running = edit.take(&action, self.running.cloned()).started;
+        Move {
+            action,
+            agent: changed(agent, old.agent),
+            host: changed(host, old.host),
+            cluster: changed(cluster, old.cluster),
+            running,
+        }
     }
 
     fn agent(&self) -> &'a Agent {
@@ -177,44 +220,8 @@ impl<'a> View<'a> {
     fn may(&self, fault: FaultKind) -> bool {
         self.budget.covers(Cost::Fault) && self.setting.allows(fault)
     }
-}
 
-/// An action, and the parts that it replaces. One that costs a crash also replaces the agent and
-/// all operations with those of a process that has just started.
-pub(crate) struct Move {
-    pub(crate) action: Action,
-    pub(crate) agent: Option<Agent>,
-    pub(crate) host: Option<Host>,
-    pub(crate) cluster: Option<Cluster>,
-    /// The operations that now run, in place of the mover's own if it is one.
-    pub(crate) running: Vec<Running>,
-}
-
-impl Move {
-    fn new(action: Action) -> Self {
-        Self { action, agent: None, host: None, cluster: None, running: Vec::new() }
-    }
-
-    fn on_agent(
-        mut self,
-        view: &View<'_>,
-        change: impl FnOnce(&mut Agent) -> Vec<Running>,
-    ) -> Self {
-        self.running = change(self.agent.insert(view.agent().clone()));
-        self
-    }
-
-    fn on_host(mut self, view: &View<'_>, change: impl FnOnce(&mut Host)) -> Self {
-        change(self.host.get_or_insert_with(|| view.host().clone()));
-        self
-    }
-
-    fn on_cluster(mut self, view: &View<'_>, change: impl FnOnce(&mut Cluster)) -> Self {
-        change(self.cluster.get_or_insert_with(|| view.cluster().clone()));
-        self
-    }
-
-    fn and_crash(self, view: &View<'_>, crash: Crash) -> Self {
-        self.on_host(view, |host| host.suffer(crash)).on_cluster(view, Cluster::lose_client)
+    fn crashes(&self) -> impl Iterator<Item = Crash> {
+        Crash::allowed(self.setting).filter(|_| self.budget.covers(Cost::Crash))
     }
 }

@@ -1,41 +1,45 @@
 //! The well-behaved others: the user, the container runtime and the attach/detach controller.
 
-use mountright_engine::{Input, SubPathStatus};
+use mountright_engine::SubPathStatus;
 use mountright_model::{DiskContent, Event, PodPhase, layout};
 
-use super::{Move, View};
+use super::{Edit, View};
 use crate::action::{Action, UserAction};
 use crate::agent::Listing;
-use crate::cluster::{Cluster, Edition};
+use crate::cluster::{Cluster, ControllerStep, Edition};
 use crate::form::LARGE;
 use crate::host::Host;
-use crate::setting::{Freedom, PodId, Setting, Use};
-use crate::world::{Kind, Source};
+use crate::setting::{Attachable, Freedom, PodId, Setting, SubjectId, Use, VolumeId};
+use crate::world::Source;
 
-pub(super) fn controller(view: &View<'_>, moves: &mut Vec<Move>) {
-    for (volume, form) in view.setting.forms().filter(|(_, form)| form.kind == Kind::CsiAttached) {
-        let name = form.spec.unique_name(&form.slot.pod);
-        for step in view.cluster().controller_steps(view.setting, &name) {
-            let action = Action::Control(volume, name.clone(), step);
-            moves.push(Move::new(action).on_cluster(view, |cluster| cluster.control(&name, step)));
-        }
+pub(super) fn list_controller(view: &View<'_>, actions: &mut Vec<Action>) {
+    for (stage, _) in view.setting.attachable() {
+        let steps = view.cluster().controller_steps(view.setting, stage);
+        actions.extend(steps.map(|step| Action::Control(stage, step)));
+    }
+}
+
+pub(super) fn control(edit: &mut Edit<'_>, stage: SubjectId, step: ControllerStep) {
+    let Attachable { name, handle, .. } = edit.setting.staged_at(stage);
+    edit.cluster_mut().control(name, step);
+    if step == ControllerStep::Attach && edit.host().severed.contains(handle) {
+        edit.host_mut().severed.remove(handle);
     }
 }
 
 /// Containers start once the engine calls their pod ready, and stop some time after it is deleted
 /// or changed, or one of its mounts dies.
-pub(super) fn runtime(view: &View<'_>, moves: &mut Vec<Move>) {
+pub(super) fn list_runtime(view: &View<'_>, actions: &mut Vec<Action>) {
     let (setting, host, cluster, claims) =
         (view.setting, view.host(), view.cluster(), view.claims());
     for (id, pod) in setting.pods.iter().enumerate() {
-        let is_viable = cluster.is_active(id) && !host.has_dead_mount(&pod.uid);
+        let is_viable = || cluster.is_active(id) && !host.has_dead_mount(&pod.uid);
         if let Some(containers) = host.containers.get(&pod.uid) {
             let current = Listing::current(setting, cluster, id);
-            if !is_viable || current.is_none_or(|now| now.changed != containers.changed) {
-                let stop = Move::new(Action::StopContainers(id));
-                moves.push(stop.on_host(view, |host| _ = host.containers.remove(&pod.uid)));
+            if !is_viable() || current.is_none_or(|now| now.changed != containers.changed) {
+                actions.push(Action::StopContainers(id));
             }
-        } else if is_viable && claims.ready_pods.contains(&id) {
+        } else if claims.ready_pods.contains(&id) && is_viable() {
             let Some(now) = Listing::current(setting, cluster, id) else { continue };
             let mut told = claims.ready_volumes.iter().filter(|((pod, _), _)| *pod == id);
             let lacks_part = |used: &Use| {
@@ -44,34 +48,46 @@ pub(super) fn runtime(view: &View<'_>, moves: &mut Vec<Move>) {
             };
             if told.all(|(_, changed)| *changed == now.changed) && !pod.uses.iter().any(lacks_part)
             {
-                let start = Move::new(Action::StartContainers(id));
-                moves.push(start.on_host(view, |host| host.start_containers(pod, now.changed)));
+                actions.push(Action::StartContainers(id));
             }
         }
     }
 }
 
-pub(super) fn sub_paths(view: &View<'_>, moves: &mut Vec<Move>) {
+pub(super) fn start_containers(edit: &mut Edit<'_>, pod: PodId) {
+    let setting = edit.setting;
+    let now = Listing::current(setting, edit.cluster(), pod).expect("it was listed as active");
+    edit.host_mut().start_containers(&setting.pods[pod], now.changed);
+}
+
+pub(super) fn list_sub_paths(view: &View<'_>, actions: &mut Vec<Action>) {
     let (setting, agent) = (view.setting, view.agent());
-    for (id, used) in setting.uses() {
-        let uid = &setting.pods[id].uid;
-        let is_starting = !view.host().containers.contains_key(uid)
-            && agent.reconciler.pod_status(uid).is_some_and(|status| status.hindrance.is_none());
-        let Some(listing) = agent.told.pods.get(&id).filter(|_| is_starting) else { continue };
-        let form = used.form(&listing.changed);
-        if let (Some(SubPathStatus::NotAsked | SubPathStatus::Failed(_)), Some(part)) =
-            (agent.sub_path_status(form), &form.sub_path)
-        {
-            let event = Input::Event(Event::SubPathWanted(form.slot.clone(), part.clone()));
-            moves.push(
-                Move::new(Action::AskForSubPath(id, used.volume))
-                    .on_agent(view, |agent| agent.feed(setting, event)),
-            );
+    for (&id, listing) in &agent.told.pods {
+        let pod = &setting.pods[id];
+        if view.host().containers.contains_key(&pod.uid) {
+            continue;
+        }
+        let is_open = |used: &&Use| {
+            let status = agent.sub_path_status(used.form(&listing.changed));
+            matches!(status, Some(SubPathStatus::NotAsked | SubPathStatus::Failed(_)))
+        };
+        let mut open = pod.uses.iter().filter(is_open).peekable();
+        let is_ready =
+            || agent.reconciler.pod_status(&pod.uid).is_some_and(|it| it.hindrance.is_none());
+        if open.peek().is_some() && is_ready() {
+            actions.extend(open.map(|used| Action::AskForSubPath(id, used.volume)));
         }
     }
 }
 
-pub(super) fn user(view: &View<'_>, moves: &mut Vec<Move>) {
+pub(super) fn ask_for_sub_path(edit: &mut Edit<'_>, pod: PodId, volume: VolumeId) {
+    let setting = edit.setting;
+    let form = edit.agent_mut().told_form(setting, pod, volume);
+    let part = form.sub_path.clone().expect("it was listed");
+    edit.tell(Event::SubPathWanted(form.slot.clone(), part));
+}
+
+pub(super) fn list_user(view: &View<'_>, actions: &mut Vec<Action>) {
     let (setting, cluster) = (view.setting, view.cluster());
     let next: Vec<_> = match setting.freedom {
         Freedom::Scripted => {
@@ -81,27 +97,26 @@ pub(super) fn user(view: &View<'_>, moves: &mut Vec<Move>) {
             .filter_map(|(list, (script, done))| Some((*script.get(*done)?, Some(list))))
             .collect(),
     };
-    for (action, list) in
-        next.into_iter().filter(|(action, _)| is_possible(setting, cluster, *action))
-    {
-        let step = Move::new(Action::User(action, list)).on_cluster(view, |cluster| {
-            if let Some(list) = list {
-                cluster.progress[list] += 1;
-            }
-            act_on_cluster(cluster, action);
-            if let UserAction::End(pod) | UserAction::Delete(pod) = action {
-                let forms = setting.pods[pod].uses.iter().flat_map(|used| used.forms());
-                let disks = forms.filter_map(|form| view.host().probe(form.host_path()?).ok());
-                cluster.abandoned.extend(
-                    disks
-                        .filter(|(_, found)| !matches!(found, DiskContent::Filesystem(_)))
-                        .map(|(id, _)| id),
-                );
-            }
-            cluster.doubt_unwanted(setting);
-        });
-        moves.push(step.on_host(view, |host| act_on_host(setting, host, action)));
+    let possible = next.into_iter().filter(|(action, _)| is_possible(setting, cluster, *action));
+    actions.extend(possible.map(|(action, list)| Action::User(action, list)));
+}
+
+pub(super) fn act(edit: &mut Edit<'_>, action: UserAction, list: Option<usize>) {
+    let setting = edit.setting;
+    if let UserAction::End(pod) | UserAction::Delete(pod) = action {
+        let forms = setting.pods[pod].uses.iter().flat_map(|used| used.forms());
+        let disks = forms.filter_map(|form| edit.host().probe(form.host_path()?).ok());
+        let bare = disks.filter(|(_, found)| !matches!(found, DiskContent::Filesystem(_)));
+        let bare: Vec<_> = bare.map(|(id, _)| id).collect();
+        edit.cluster_mut().abandoned.extend(bare);
     }
+    let cluster = edit.cluster_mut();
+    if let Some(list) = list {
+        cluster.progress[list] += 1;
+    }
+    act_on_cluster(cluster, action);
+    cluster.doubt_unwanted(setting);
+    act_on_host(setting, edit.host_mut(), action);
 }
 
 fn is_possible(setting: &Setting, cluster: &Cluster, action: UserAction) -> bool {

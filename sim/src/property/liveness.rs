@@ -10,7 +10,7 @@ use mountright_model::{Access, DiskContent, layout};
 use super::{Breach, Facts, Property};
 use crate::cluster::Outage;
 use crate::form::Form;
-use crate::setting::{PodId, Setting, SubjectId, SubjectInfo, Use, VolumeId};
+use crate::setting::{Attachable, PodId, Setting, SubjectId, SubjectInfo, Use, VolumeId};
 use crate::state::State;
 use crate::words::Words;
 use crate::world::{Kind, Source, Start, Trait};
@@ -18,7 +18,7 @@ use crate::world::{Kind, Source, Start, Trait};
 /// The goals that would be missed if the world stayed in `state`, or kept coming back to it.
 pub(crate) fn unmet_goals(setting: &Setting, state: &State) -> Vec<Breach> {
     let claims = state.agent.claims(setting);
-    let facts = Facts { setting, claims: &claims, host: &state.host, cluster: &state.cluster };
+    let facts = state.facts(setting, &claims);
     let judge = Judge { facts, state };
     // Under a fault that never heals, whatever else is held up has been held up by that fault.
     let blame = |property| match (judge.hung().next(), judge.api_is_lost()) {
@@ -230,19 +230,14 @@ impl<'a> Judge<'a> {
 
     fn still_reserved(&self) -> Option<String> {
         let Facts { setting, cluster, .. } = self.facts;
-        let attachable = setting.forms().filter(|(_, form)| form.kind == Kind::CsiAttached);
-        attachable.into_iter().find_map(|(volume, form)| {
-            let name = form.csi_volume()?.unique_name();
-            let stage = &setting.subjects[setting.subject_id(&Subject::Stage(form.stage.clone()?))];
+        let (stage, _) = setting.attachable().find(|(stage, Attachable { name, .. })| {
+            let info = &setting.subjects[*stage];
             let is_reserved =
-                cluster.in_use.contains(&name) || cluster.attachments.contains_key(&name);
-            (is_reserved && !self.is_wanted(stage) && !self.cannot_go(stage)).then(|| {
-                format!(
-                    "no pod wants {}, and it stays attached or in use for ever",
-                    setting.volumes[volume].name
-                )
-            })
-        })
+                cluster.in_use.contains(name) || cluster.attachments.contains_key(name);
+            is_reserved && !self.is_wanted(info) && !self.cannot_go(info)
+        })?;
+        let volume = Words(setting).volume_of(stage);
+        Some(format!("no pod wants {volume}, and it stays attached or in use for ever"))
     }
 
     fn restless(&self) -> Option<String> {

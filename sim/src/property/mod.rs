@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::liveness::unmet_goals;
 pub(crate) use self::safety::{Facts, overlap};
+use crate::focus::Focus;
 use crate::setting::Setting;
 use crate::state::State;
 
@@ -77,8 +78,7 @@ pub(crate) type Breach = (Property, String);
 /// Every safety property that `state` breaks.
 pub(crate) fn breaches(setting: &Setting, state: &State) -> Vec<Breach> {
     let claims = state.agent.claims(setting);
-    let facts = Facts { setting, claims: &claims, host: &state.host, cluster: &state.cluster };
-    let mut found = facts.breaches();
+    let mut found = state.facts(setting, &claims).breaches(Focus::All);
     found.extend(overlap(setting, &state.running.iter().collect::<Vec<_>>()));
     found
 }

@@ -1,6 +1,6 @@
 //! The properties that must hold in every state.
 
-use mountright_engine::{Belief, Step, Subject, TaskKind};
+use mountright_engine::{Belief, Subject, TaskKind};
 use mountright_model::{
     Access, FileKind, Outcome, Path, Payload, Plugin, Record, RecordKind, RelativePath,
     StageFolder, layout,
@@ -9,9 +9,10 @@ use mountright_model::{
 use super::{Breach, Property};
 use crate::agent::{Claims, Running};
 use crate::cluster::{Cluster, Edition};
+use crate::focus::Focus;
 use crate::form::{Form, MOUNT_OPTION};
 use crate::host::{Call, Fs, Harm, Health, Host, Location, Node};
-use crate::setting::{PodId, Setting, SubjectInfo, VolumeId, mount_point};
+use crate::setting::{Attachable, PodId, Setting, SubjectInfo, VolumeId, mount_point};
 use crate::words::Words;
 use crate::world::{Kind, Start, Trait};
 
@@ -25,16 +26,17 @@ pub(crate) struct Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
-    pub(crate) fn breaches(self) -> Vec<Breach> {
+    /// What is broken within `focus`, which the claims must be about.
+    pub(crate) fn breaches(self, focus: Focus) -> Vec<Breach> {
         let verdicts = [
-            (Property::NoTeardownUnderContainers, self.torn_from_containers()),
-            (Property::InUseWhileMounted, self.mounted_unprotected()),
+            (Property::NoTeardownUnderContainers, self.torn_from_containers(focus)),
+            (Property::InUseWhileMounted, self.mounted_unprotected(focus)),
             (
                 Property::ReadyMeansRightStore,
                 self.ready_forms().find_map(|it| self.wrong_store(it)),
             ),
             (Property::ContentIsWhole, self.ready_forms().find_map(|it| self.broken_content(it))),
-            (Property::EffectsRediscoverable, self.unrecorded()),
+            (Property::EffectsRediscoverable, self.unrecorded(focus)),
             (Property::SizeIsHonest, self.overstated_size()),
             (Property::BeliefIsSound, self.unsound_belief()),
         ];
@@ -58,8 +60,8 @@ impl<'a> Facts<'a> {
         })
     }
 
-    fn torn_from_containers(self) -> Option<String> {
-        self.setting.pods.iter().find_map(|pod| {
+    fn torn_from_containers(self, focus: Focus) -> Option<String> {
+        focus.pods(self.setting).find_map(|(_, pod)| {
             let sandbox = self.host.containers.get(&pod.uid)?;
             let forms = || pod.uses.iter().map(|used| used.form(&sandbox.changed));
             let contents = || forms().filter(|form| form.kind.has_content());
@@ -83,17 +85,22 @@ impl<'a> Facts<'a> {
         })
     }
 
-    fn mounted_unprotected(self) -> Option<String> {
-        self.setting.forms().filter(|(_, form)| form.kind == Kind::CsiAttached).find_map(|(id, form)| {
-            let volume = form.csi_volume().filter(|it| self.host.is_mounted(&Fs::Remote(it.handle.clone())))?;
-            let (name, unique) = (&self.setting.volumes[id].name, volume.unique_name());
-            if !self.cluster.is_attached(&unique) {
-                Some(format!("{name} is mounted on this node, and is detached or being detached"))
-            } else if !self.cluster.in_use.contains(&unique) {
-                Some(format!("{name} is mounted on this node but is not in volumesInUse, so the controller is free to detach it"))
+    fn mounted_unprotected(self, focus: Focus) -> Option<String> {
+        let (setting, host, cluster) = (self.setting, self.host, self.cluster);
+        let mut mounted = setting.attachable().filter(|(_, volume)| {
+            focus.covers(setting, None, Some(volume.id))
+                && host.is_mounted(&Fs::Remote(volume.handle.clone()))
+        });
+        mounted.find_map(|(stage, Attachable { name, handle, .. })| {
+            // A detach by force is the controller's fault, and excuses nothing else.
+            let fault = if !cluster.is_attached(name) && !host.severed.contains(handle) {
+                ", and is detached or being detached"
+            } else if !cluster.in_use.contains(name) {
+                " but is not in volumesInUse, so the controller is free to detach it"
             } else {
-                None
-            }
+                return None;
+            };
+            Some(format!("{} is mounted on this node{fault}", self.words().volume_of(stage)))
         })
     }
 
@@ -253,9 +260,11 @@ impl<'a> Facts<'a> {
         Some(format!("{name} is called ready for pod {pod}, but {fault}"))
     }
 
-    fn unrecorded(self) -> Option<String> {
-        let host = self.host;
-        let untold = host.driver_holds.iter().find_map(|(target, volume)| {
+    fn unrecorded(self, focus: Focus) -> Option<String> {
+        let (setting, host) = (self.setting, self.host);
+        let places = setting.subjects.iter().filter(|it| focus.covers(setting, it.pod, it.volume));
+        let mut holds = places.filter_map(|it| host.driver_holds.get_key_value(&it.mount_point()?));
+        let untold = holds.find_map(|(target, volume)| {
             let dir = target.parent().filter(|dir| !host.history.damaged.contains(dir))?;
             let read = |kind| host.read_record(&dir.join(layout::CSI_RECORD), kind);
             let is_told = matches!(read(RecordKind::Stage), Outcome::Record(Record::Stage(it, _)) if it == *volume)
@@ -263,17 +272,12 @@ impl<'a> Facts<'a> {
             (!is_told).then(|| format!("the driver holds {}, and no record on disk says so", self.words().path(target)))
         });
         // With no runtime to ask, only a pod's record allows its folder to be removed.
-        let mut ours = self
-            .setting
-            .pods
-            .iter()
-            .filter(|pod| matches!(pod.start, Start::Absent | Start::Running));
+        let pods = focus.pods(setting).map(|(_, pod)| pod).filter(|_| !host.traits.has_runtime);
+        let mut ours = pods.filter(|pod| matches!(pod.start, Start::Absent | Start::Running));
         let unowned = ours.find(|pod| {
             let dir = layout::pod_dir(&pod.uid);
             let record = || host.read_record(&dir.join(layout::POD_RECORD), RecordKind::Pod);
-            !host.traits.has_runtime
-                && host.is_dir(&dir.join(layout::VOLUMES))
-                && !matches!(record(), Outcome::Record(_))
+            host.is_dir(&dir.join(layout::VOLUMES)) && !matches!(record(), Outcome::Record(_))
         });
         untold.or_else(|| {
             unowned.map(|pod| format!("no record says which source may retire pod {}", pod.uid))
@@ -292,10 +296,7 @@ impl<'a> Facts<'a> {
     fn is_in_place(self, info: &SubjectInfo) -> bool {
         let is_mounted =
             || info.mount_point().is_some_and(|path| self.host.mount_at(&path).is_some());
-        let may_be = |kind| {
-            info.volume
-                .is_some_and(|id| self.setting.forms_of(id).iter().any(|form| form.kind == kind))
-        };
+        let may_be = |kind| info.volume.is_some_and(|id| self.setting.volumes[id].may_be(kind));
         match &info.subject {
             Subject::Stage(StageFolder::Local(_)) => is_mounted() || may_be(Kind::LocalDirectory),
             Subject::Stage(StageFolder::LocalBlock(_)) => self.has_trace(info),
@@ -344,18 +345,19 @@ pub(crate) fn overlap(setting: &Setting, running: &[&Running]) -> Option<Breach>
                 true
             }
             forms => {
-                let is_calling = matches!(running.operation.next(), Step::Perform(it) if Call::of(&it).is_some());
+                let is_calling = running.effect().and_then(Call::of).is_some();
                 is_calling && forms.iter().all(|form| form.kind.is_shared())
             }
         };
         is_working.then_some(volume)
     };
     let conflict = |a: &Running, b: &Running| {
-        let pods = [a, b].map(|running| setting.subjects[running.subject].pod);
-        let kinds = [a.operation.kind(), b.operation.kind()];
+        let [one, other] = [a, b].map(|running| &setting.subjects[running.subject]);
+        let kinds = || [a.operation.kind(), b.operation.kind()];
         a.subject == b.subject
-            || (pods[0] == pods[1] && kinds.contains(&TaskKind::Sweep))
-            || (kinds != [TaskKind::TearDown; 2]
+            || (one.pod == other.pod && kinds().contains(&TaskKind::Sweep))
+            || (one.volume == other.volume
+                && kinds() != [TaskKind::TearDown; 2]
                 && works_on_volume(a).is_some_and(|it| works_on_volume(b) == Some(it)))
     };
     let mut pairs = running

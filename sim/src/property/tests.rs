@@ -2,6 +2,7 @@
 //! judge to states that the real engine never stays in.
 
 use super::{Property, unmet_goals};
+use crate::calm::Calm;
 use crate::setting::{Freedom, Setting};
 use crate::start::initial_state;
 use crate::state::State;
@@ -21,17 +22,22 @@ impl Stage {
     }
 
     /// Takes `step`, after whatever is due before it.
-    fn take(self, step: &str) -> Self {
-        let run = self.state.undisturbed_run(&self.setting);
-        let mut moves = run.flat_map(|state| state.successors(&self.setting));
-        let (_, state) =
-            moves.find(|(action, _)| Words(&self.setting).step(action) == step).unwrap();
-        drop(moves);
-        Self { state, ..self }
+    fn take(mut self, step: &str) -> Self {
+        let mut calm = Calm::new(&self.setting);
+        loop {
+            let mut actions = self.state.actions(&self.setting).into_iter();
+            if let Some(action) = actions.find(|it| Words(&self.setting).step(it) == step) {
+                self.state.take(&self.setting, &action);
+                return self;
+            }
+            let due = calm.next(&self.setting, &self.state).unwrap();
+            self.state.take(&self.setting, &due);
+        }
     }
 
-    fn settle(self) -> Self {
-        Self { state: self.state.undisturbed_run(&self.setting).last().unwrap(), ..self }
+    fn settle(mut self) -> Self {
+        self.state.calm_down(&self.setting);
+        self
     }
 
     fn unmet(&self) -> Vec<Property> {

@@ -3,13 +3,14 @@
 //! Before each step, the engine and the other well-behaved actors run for the fewest moves that
 //! make the step possible. So a file names only what matters, and outlives changes to the engine.
 
-use std::collections::HashSet;
 use std::ops::ControlFlow;
 
 use super::{Scenario, guards_without};
+use crate::calm::Calm;
 use crate::condition::Condition;
+use crate::moves::Budget;
 use crate::property::{Breach, breaches, unmet_goals};
-use crate::search::{Edge, Packed, Scope, Space, Trace, Tree, search};
+use crate::search::{Aim, Edge, Packed, Scope, Space, Trace, Tree, search};
 use crate::setting::{Freedom, Setting};
 use crate::start::initial_state;
 use crate::story::{Scene, Story};
@@ -143,7 +144,7 @@ impl Run {
     fn take(&mut self, space: &mut Space<'_>, step: &str) -> Result<bool, String> {
         let setting = space.setting;
         if step == SETTLE {
-            self.settle(space)?;
+            self.settle(space);
         } else if let Some(text) = step.strip_prefix(EXPECT) {
             let holds = Condition::parse(setting, text)?.holds(space.facts(self.end()));
             self.remark(format!(
@@ -192,33 +193,37 @@ impl Run {
     }
 
     /// Checks every undisturbed schedule from here. If one breaks a property, it is the one told.
-    fn settle(&mut self, space: &mut Space<'_>) -> Result<(), String> {
-        let limit = |states| {
-            if states < MOST_STATES { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
-        };
-        let findings = search(space, self.end(), Scope::Undisturbed, limit);
+    fn settle(&mut self, space: &mut Space<'_>) {
+        let most = MOST_STATES / space.setting.pods.len().pow(2);
+        let limit =
+            |states| if states < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+        // Without a budget, no time goes into listing the faults that would not be followed.
+        let start = self.end().with_budget(Budget::SPENT);
+        let findings = search(space, start, Scope::Undisturbed, Aim::FirstHarm, limit);
         if let Some(Trace { property, stem, cycle }) = findings.traces.into_iter().next() {
-            self.path.extend(stem);
+            let restored =
+                |edge: Edge| Edge { target: edge.target.with_budget(Budget::ENDLESS), ..edge };
+            self.path.extend(stem.into_iter().map(restored));
             self.missed = property.is_liveness().then_some((property, cycle));
-            return Ok(());
+            return;
         }
-        if findings.cut_short.is_some() {
-            return Err(format!("settling takes more than {MOST_STATES} states"));
+        let (setting, mut state) = (space.setting, space.unpack(self.end()));
+        let mut calm = Calm::new(setting);
+        while let Some(action) = calm.next(setting, &state) {
+            state.take(setting, &action);
+            self.path.push(space.edge_to(action, &state));
         }
-        // Prefers a step to somewhere new, so that a blocked retry cannot starve the others.
-        let (mut seen, mut edges) = (HashSet::from([self.end()]), Vec::new());
-        loop {
-            space.successors(self.end(), &mut edges);
-            match edges.iter().find(|edge| edge.actor.is_some() && !seen.contains(&edge.target)) {
-                Some(&edge) => {
-                    seen.insert(edge.target);
-                    self.path.push(edge);
-                }
-                None => break,
-            }
+        if findings.cut_short.is_none() {
+            self.remark(
+                "The node has settled, as it does on every fair schedule from there.".into(),
+            );
+        } else if let Some((property, _)) = unmet_goals(setting, &state).into_iter().next() {
+            self.missed = Some((property, Vec::new()));
+        } else {
+            self.remark(
+                "The node has settled. There were too many schedules to check them all.".into(),
+            );
         }
-        self.remark("The node has settled, as it does on every fair schedule from there.".into());
-        Ok(())
     }
 
     fn options(&self, space: &mut Space<'_>) -> String {

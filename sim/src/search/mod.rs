@@ -9,7 +9,7 @@ mod space;
 #[cfg(test)]
 mod tests;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
 
 use mountright_model::EffectKind;
@@ -18,7 +18,7 @@ use self::fairness::{Graph, Node};
 use self::space::Interner;
 pub(crate) use self::space::{ActionId, Edge, Packed, Space};
 use crate::action::{Action, Cost};
-use crate::property::{Properties, Property, unmet_goals};
+use crate::property::{Property, unmet_goals};
 use crate::world::Reduction;
 
 /// How many states are expanded between two calls of the supervisor.
@@ -30,6 +30,16 @@ pub(crate) enum Scope {
     Everything,
     /// Only those that are bound to happen: no user, no crash, no fault.
     Undisturbed,
+}
+
+/// When a search has found what it came for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Aim {
+    /// At the first harm. An unsound belief is none, so the search goes on to what it leads to.
+    FirstHarm,
+    /// Only at the end, with a way to break each property that can be broken.
+    EveryProperty,
+    Only(Property),
 }
 
 /// A way to break a property.
@@ -121,6 +131,7 @@ impl Scope {
 struct Search<'s, 'a> {
     space: &'s mut Space<'a>,
     scope: Scope,
+    aim: Aim,
     tree: Tree,
     graph: Graph,
     transitions: u64,
@@ -139,6 +150,7 @@ pub(crate) fn search<Reason>(
     space: &mut Space<'_>,
     start: Packed,
     scope: Scope,
+    aim: Aim,
     mut supervise: impl FnMut(usize) -> ControlFlow<Reason>,
 ) -> Findings<Reason> {
     let (graph, scratch, broken, before_crash) = Default::default();
@@ -146,6 +158,7 @@ pub(crate) fn search<Reason>(
     let mut search = Search {
         space,
         scope,
+        aim,
         tree,
         graph,
         transitions: 0,
@@ -156,7 +169,7 @@ pub(crate) fn search<Reason>(
     };
     search.judge(start, 0);
     let (mut edges, mut node, mut cut_short) = (Vec::new(), 0, None);
-    while !search.has_found_harm()
+    while !search.is_done()
         && cut_short.is_none()
         && let Some(state) = search.tree.get(node)
     {
@@ -171,9 +184,12 @@ pub(crate) fn search<Reason>(
 }
 
 impl Search<'_, '_> {
-    /// An unsound belief does not end the search, which goes on to show the harm that it leads to.
-    fn has_found_harm(&self) -> bool {
-        self.broken.iter().any(|(property, _)| *property != Property::BeliefIsSound)
+    fn is_done(&self) -> bool {
+        self.broken.iter().any(|(property, _)| match self.aim {
+            Aim::FirstHarm => *property != Property::BeliefIsSound,
+            Aim::EveryProperty => false,
+            Aim::Only(wanted) => *property == wanted,
+        })
     }
 
     fn expand(&mut self, state: Packed, node: Node, edges: &mut Vec<Edge>) {
@@ -209,7 +225,7 @@ impl Search<'_, '_> {
         if state.budget.covers(Cost::Crash) {
             self.situations.1 |= verdict.situations;
         }
-        if verdict.broken.is_empty() || self.has_found_harm() {
+        if verdict.broken.is_empty() || self.is_done() {
             return;
         }
         for property in verdict.broken.iter() {
@@ -219,36 +235,49 @@ impl Search<'_, '_> {
         }
     }
 
-    /// The nearest state that misses a goal and that a fair run can come back to for ever.
-    fn missed_goal(&mut self) -> Option<Trace> {
-        let mut nearest: Option<(Node, Property, Vec<Node>)> = None;
+    /// For each goal, the nearest state that misses it and that a fair run can come back to for
+    /// ever. The nearest of all comes first.
+    fn missed_goals(&mut self) -> Vec<Trace> {
+        let mut nearest = BTreeMap::<Property, (Node, Vec<Node>)>::new();
+        let wants_one = self.aim == Aim::FirstHarm;
         self.graph.for_each_resting_place(|nodes| {
-            let mut nearer = nodes
-                .iter()
-                .take_while(|node| nearest.as_ref().is_none_or(|(best, ..)| *node < best));
-            let missed = nearer.find_map(|&node| {
+            for &node in nodes {
+                if wants_one && nearest.values().any(|(best, _)| *best < node) {
+                    return;
+                }
                 let state = self.space.unpack(*self.tree.states.get(node));
-                Some((node, Properties::of(unmet_goals(self.space.setting, &state)).iter().next()?))
-            });
-            if let Some((node, property)) = missed {
-                nearest = Some((node, property, nodes.to_vec()));
+                for (property, _) in unmet_goals(self.space.setting, &state) {
+                    if nearest.get(&property).is_none_or(|(best, _)| node < *best) {
+                        nearest.insert(property, (node, nodes.to_vec()));
+                    }
+                }
             }
         });
-        let (node, property, nodes) = nearest?;
+        let mut found = Vec::from_iter(nearest);
+        found.sort_by_key(|(_, (node, _))| *node);
+        found.truncate(if wants_one { 1 } else { usize::MAX });
+        found
+            .into_iter()
+            .map(|(property, (node, nodes))| self.lasso(property, node, &nodes))
+            .collect()
+    }
+
+    fn lasso(&mut self, property: Property, node: Node, resting_place: &[Node]) -> Trace {
         let mut at = node;
-        let cycle = self.graph.fair_cycle(&nodes, node).into_iter().flat_map(|(actor, to)| {
-            self.tree.hop(self.space, std::mem::replace(&mut at, to), to, |edge| {
-                edge.actor == Some(actor)
-            })
-        });
+        let cycle =
+            self.graph.fair_cycle(resting_place, node).into_iter().flat_map(|(actor, to)| {
+                self.tree.hop(self.space, std::mem::replace(&mut at, to), to, |edge| {
+                    edge.actor == Some(actor)
+                })
+            });
         let cycle = cycle.collect();
-        Some(Trace { property, stem: self.tree.path_to(self.space, self.scope, node), cycle })
+        Trace { property, stem: self.tree.path_to(self.space, self.scope, node), cycle }
     }
 
     fn conclude<Reason>(mut self, cut_short: Option<Reason>) -> Findings<Reason> {
-        let cut_short = cut_short.filter(|_| !self.has_found_harm());
-        let is_complete = !self.has_found_harm() && cut_short.is_none();
-        let mut traces = Vec::from_iter(is_complete.then(|| self.missed_goal()).flatten());
+        let cut_short = cut_short.filter(|_| !self.is_done());
+        let is_complete = !self.is_done() && cut_short.is_none();
+        let mut traces = if is_complete { self.missed_goals() } else { Vec::new() };
         self.broken.sort_by_key(|(property, _)| *property);
         for &(property, node) in &self.broken {
             traces.push(Trace {

@@ -19,7 +19,6 @@
 //!
 //! A test holds reduced searches to the same dead ends and verdicts as full ones.
 
-use mountright_engine::Step;
 use mountright_model::{Anchor, Effect, Path};
 
 use crate::agent::Running;
@@ -35,7 +34,7 @@ pub(super) enum Bookkeeping {
 
 impl Bookkeeping {
     pub(super) fn of(running: &Running) -> Option<Self> {
-        let Step::Perform(effect) = running.operation.next() else { return None };
+        let effect = running.effect()?.clone();
         if let Effect::RemoveFile(path) | Effect::RemoveDir(path) | Effect::RemoveTree(path, ..) =
             effect
         {

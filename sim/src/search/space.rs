@@ -15,6 +15,7 @@ use super::reduction::Bookkeeping;
 use crate::action::{Action, Actor, Cost};
 use crate::agent::{Agent, Claims, Running};
 use crate::cluster::Cluster;
+use crate::focus::Focus;
 use crate::host::Host;
 use crate::moves::{Budget, Move, Mover, Parts, Reads, View};
 use crate::property::{Facts, Properties, overlap};
@@ -59,6 +60,12 @@ pub(crate) struct Packed {
     host: Id,
     cluster: Id,
     pub(crate) budget: Budget,
+}
+
+impl Packed {
+    pub(crate) fn with_budget(self, budget: Budget) -> Self {
+        Self { budget, ..self }
+    }
 }
 
 /// An [`Action`], by its number.
@@ -189,9 +196,9 @@ impl Tables {
     fn delta(&mut self, setting: &Setting, step: Move) -> Delta {
         Delta {
             action: self.action(step.action),
-            agent: step.agent.map_or(NONE, |agent| self.agent(setting, Arc::new(agent))),
-            host: step.host.map_or(NONE, |host| self.hosts.insert(Arc::new(host)).0),
-            cluster: step.cluster.map_or(NONE, |cluster| self.clusters.insert(Arc::new(cluster)).0),
+            agent: step.agent.map_or(NONE, |agent| self.agent(setting, agent)),
+            host: step.host.map_or(NONE, |host| self.hosts.insert(host).0),
+            cluster: step.cluster.map_or(NONE, |cluster| self.clusters.insert(cluster).0),
             running: if step.running.is_empty() {
                 NONE
             } else {
@@ -247,6 +254,13 @@ impl<'a> Space<'a> {
             cluster: tables.clusters.get(state.cluster).clone(),
             budget: state.budget,
         }
+    }
+
+    /// A step that the plain model has taken.
+    pub(crate) fn edge_to(&mut self, action: Action, target: &State) -> Edge {
+        let action = self.tables.action(action);
+        let (_, actor) = self.tables.nature_of_action[action.index()];
+        Edge { action, actor, target: self.pack(target) }
     }
 
     pub(crate) fn action(&self, id: ActionId) -> &Action {
@@ -362,13 +376,9 @@ impl<'a> Space<'a> {
     #[cold]
     fn compute(&mut self, state: Packed, key: Key, reads: Reads) -> Range<Id> {
         let running = (key.operation != NONE).then(|| self.tables.operations.get(key.operation));
-        let moves = key.mover.moves(&View::new(
-            self.setting,
-            self.tables.parts(state),
-            running,
-            state.budget,
-            reads,
-        ));
+        let view = View::new(self.setting, self.tables.parts(state), running, state.budget, reads);
+        let moves: Vec<_> =
+            key.mover.actions(&view).into_iter().map(|it| view.preview(it)).collect();
         let end_of =
             |deltas: &Vec<Delta>| Id::try_from(deltas.len()).expect("fewer moves than states");
         let start = end_of(&self.deltas);
@@ -413,7 +423,8 @@ impl<'a> Space<'a> {
             let situations = self.setting.situations.iter().enumerate();
             let holding = situations.filter(|(_, situation)| situation.condition.holds(facts));
             let situations = holding.fold(0, |bits, (at, _)| bits | 1 << at);
-            let verdict = Verdict { broken: Properties::of(facts.breaches()), situations };
+            let verdict =
+                Verdict { broken: Properties::of(facts.breaches(Focus::All)), situations };
             self.verdicts.insert(key, verdict);
             verdict
         });

@@ -26,7 +26,8 @@ macro_rules! worlds {
 const WORLDS: &[(&str, Tier, &str)] = worlds! {
     Quick: "shared-volume" "csi-staged" "csi-attached" "api-outage" "csi-inline" "csi-damaged" "pod-returns" "one-pod-only"
         "local-disk" "local-directory" "refused-disks" "config-map" "power-cut" "secret" "empty-dir" "memory"
-        "host-path" "standalone" "changed-volume" "api-lost" "hung-volume" "downward-api" "projected" "nfs" "local-block" "growth" "sub-path" "selinux" "take-over";
+        "host-path" "standalone" "changed-volume" "api-lost" "hung-volume" "downward-api" "projected" "nfs" "local-block" "growth" "sub-path" "selinux" "take-over"
+        "failing-calls" "forced-detach" "no-runtime" "pod-flaps" "two-names";
 };
 
 impl World {
@@ -84,6 +85,24 @@ impl Demonstration {
             (G::ForceStuckUnmounts, "nfs", P::UnwantedGoesAway),
             (G::MeasureGrowth, "growth", P::SizeIsHonest),
             (G::RemountOnLabelChange, "selinux", P::ReadyMeansRightStore),
+            (G::RetryFailedScans, "failing-calls", P::OperationsInOrder),
+            (G::AdoptAllThatIsFound, "csi-staged", P::OperationsInOrder),
+            (G::FailureKeepsMount, "failing-calls", P::OperationsInOrder),
+            (G::UnresolvedIsWanted, "no-runtime", P::NoTeardownUnderContainers),
+            (G::GatePerSource, "api-lost", P::ProgressWithoutApi),
+            (G::AcknowledgeUnchangedStatus, "csi-attached", P::SettlesQuietly),
+            (G::FenceLateWrites, "pod-returns", P::InUseWhileMounted),
+            (G::ReportBeforeStaging, "csi-attached", P::InUseWhileMounted),
+            (G::UncertainStaysInUse, "csi-attached", P::InUseWhileMounted),
+            (G::TearDownWithoutRecord, "csi-damaged", P::UnwantedGoesAway),
+            (G::RestageWhenUncertain, "csi-staged", P::OperationsInOrder),
+            (G::FailedUnstageIsUncertain, "pod-returns", P::OperationsInOrder),
+            (G::SweepAfterTeardown, "csi-inline", P::OperationsInOrder),
+            (G::QuarantineStrays, "local-directory", P::UnwantedGoesAway),
+            (G::MatchDiskIdentity, "local-disk", P::NoFormatOverData),
+            (G::MergeVolumeNames, "two-names", P::ReadyMeansRightStore),
+            (G::KeepCurrentVersion, "config-map", P::ContentIsWhole),
+            (G::SerializeIncarnations, "pod-flaps", P::NoTeardownUnderContainers),
         ];
         table.map(|(guard, world, property)| Self { guard, world, property }).into()
     }

@@ -352,5 +352,5 @@ fn shape(catalog: &Catalog, spec: &VolumeSpec) -> Option<VolumeDefinition> {
         .filter(|(it, applies)| *applies && it.suits(kind))
         .map(|(it, _)| it)
         .collect();
-    Some(VolumeDefinition { kind, with, becomes: None })
+    Some(VolumeDefinition { kind, with, becomes: None, store: None })
 }

@@ -160,9 +160,14 @@ pub(crate) struct VolumeDefinition {
     /// What the user action `change` turns it into.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) becomes: Option<Kind>,
+    /// The name of its export, directory or disk, if that is not its own.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) store: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
 pub(crate) enum Kind {
@@ -217,6 +222,8 @@ pub(crate) enum Trait {
     /// `ReadWriteOncePod`.
     OnePodOnly,
     MountOptions,
+    /// Its pods ask for it a second time, under another name and read-only.
+    TwoNames,
     /// Its pods have an `fsGroup`.
     FsGroup,
     /// Its pods mount a part of it too.
@@ -243,7 +250,7 @@ pub(crate) enum Trait {
 impl Trait {
     pub(crate) fn suits(self, kind: Kind) -> bool {
         match self {
-            Self::OnePodOnly => kind.is_shared(),
+            Self::OnePodOnly | Self::TwoNames => kind.is_shared(),
             Self::MountOptions => {
                 kind == Kind::Nfs || (kind.is_shared() && kind != Kind::LocalBlock)
             }
@@ -261,8 +268,22 @@ impl Trait {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum CrashKind {
     /// The manager's process ends, and nothing else.
     Restart,
@@ -272,8 +293,22 @@ pub(crate) enum CrashKind {
     PowerCut,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::VariantArray,
+)]
 #[serde(rename_all = "kebab-case")]
+#[strum(serialize_all = "kebab-case")]
 pub(crate) enum FaultKind {
     /// An effect fails, having done nothing.
     Failure,
@@ -305,6 +340,10 @@ pub(crate) enum FaultKind {
     StrayMount,
     /// A CSI record is emptied.
     DamagedRecord,
+    /// The controller's detach fails, and the volume stays attached and unlisted.
+    FailedDetach,
+    /// The controller detaches a volume that no pod wants, although it is still in use.
+    ForcedDetach,
 }
 
 /// Which misfortunes may happen, and how many in all.

@@ -5,15 +5,15 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use mountright_model::{
-    Access, Attach, ContainerLabel, Plugin, Pod, PodPhase, PodUid, PodVolume, Slot, SourceId,
-    StageFolder, UniqueName, VolumeSpec,
+    Access, Attach, ContainerLabel, NodeName, Plugin, Pod, PodPhase, PodUid, PodVolume, Slot,
+    SourceId, StageFolder, UniqueName, VolumeSpec,
 };
 use proptest::collection;
 use proptest::prelude::*;
 
 use super::generate::{Listing, PODS, listing, object, selinux, slots, source, stage_folders, uid};
 use crate::reconciler::desired::DesiredState;
-use crate::{Selinux, Subject};
+use crate::{Config, Selinux, Subject};
 
 #[derive(Clone, Debug)]
 enum Change {
@@ -145,10 +145,12 @@ proptest! {
     ) {
         let mut state = DesiredState::default();
         let mut model = Model { selinux, ..Model::default() };
+        let mut config = Config::new(NodeName::new("node").unwrap());
+        config.selinux = selinux;
         for change in changes {
             match change {
                 Change::List(listing) => {
-                    state.list(source(listing.source), listing.build(), selinux);
+                    state.list(source(listing.source), listing.build(), &config);
                     model.list(source(listing.source), listing.build());
                 }
                 Change::Unlist { source: from, pod } => {

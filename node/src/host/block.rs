@@ -1,10 +1,13 @@
 //! The links and binds by which a pod gets a block device as it is.
 
 use std::fs;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::path::PathBuf;
 
 use mountright_model::{ErrorKind, FileKind, Outcome, Path};
 use nix::fcntl::{OFlag, ResolveFlag};
+use nix::sys::stat;
 use nix::unistd;
 
 use super::fault::{Fault, Result};
@@ -18,8 +21,19 @@ pub(super) fn resolve(at: &Anchors, path: &Path) -> Result<Outcome> {
         return Ok(Outcome::Absent);
     };
     expect_device(&device)?;
+    Ok(Outcome::Paths(vec![Path::host(&names::to_text(name_of(&device)?.as_os_str()))?]))
+}
+
+/// The path of an open device's node, with no link in it.
+pub(super) fn name_of(device: impl AsFd) -> Result<PathBuf> {
+    // For a node that has been removed, the kernel gives its old path and a remark.
     let name = fs::read_link(by_descriptor(&device))?;
-    Ok(Outcome::Paths(vec![Path::host(&names::to_text(name.as_os_str()))?]))
+    let named = fs::symlink_metadata(&name)?;
+    if named.file_type().is_block_device() && named.rdev() == stat::fstat(device)?.st_rdev {
+        Ok(name)
+    } else {
+        Err(Fault::new(ErrorKind::Changed, "the device's node was replaced"))
+    }
 }
 
 pub(super) fn link(at: &Anchors, device: &Path, link: &Path) -> Result<()> {

@@ -9,8 +9,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::time::SystemTime;
 
 use mountright_model::{
-    Anchor, Entry, FileKind, FileName, Mode, Outcome, Path, Record, RecordError, RecordKind,
-    RelativePath, layout,
+    Anchor, Entry, ErrorKind, FileKind, FileName, Mode, Outcome, Path, Record, RecordError,
+    RecordKind, RelativePath, layout,
 };
 use nix::errno::Errno;
 use nix::fcntl::{self, OFlag, RenameFlags};
@@ -193,6 +193,14 @@ pub(super) fn make_file(at: &Anchors, path: &Path, mode: Mode) -> Result<()> {
 
 pub(super) fn write_record(at: &Anchors, path: &Path, record: &Record) -> Result<()> {
     let Place { dir, name } = at.place(path)?;
+    // The kernel refuses a directory and a link, but would let a record overwrite a disk.
+    let itself = OFlag::O_PATH | OFlag::O_NOFOLLOW;
+    if let Some(old) = unless_absent(open_in(&dir, &name, itself, CONFINED))?
+        && let kind = kind_of(old)?
+        && !matches!(kind, FileKind::File | FileKind::Directory | FileKind::Symlink)
+    {
+        return Err(Fault::new(ErrorKind::Invalid, format_args!("it is {kind}")));
+    }
     Ok(create(&dir, &name, Mode(0o644), OFlag::O_TRUNC)?.write_all(&record.encode())?)
 }
 

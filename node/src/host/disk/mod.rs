@@ -4,9 +4,9 @@ mod blank;
 mod growth;
 mod identity;
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{Seek, SeekFrom};
-use std::os::unix::fs::{FileExt, FileTypeExt, MetadataExt};
+use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 
 use mountright_model::{Disk, DiskContent, DiskId, ErrorKind, FileKind, FsType, Path};
@@ -14,9 +14,9 @@ use nix::fcntl::{OFlag, PosixFadviseAdvice, posix_fadvise};
 
 pub(super) use self::growth::Growable;
 use super::fault::{Fault, Result};
-use super::files;
-use super::resolve::{Anchors, by_descriptor};
+use super::resolve::Anchors;
 use super::tool::Tools;
+use super::{block, files};
 
 const BLKID_FOUND_NOTHING: u8 = 2;
 const BLKID_FOUND_SEVERAL: u8 = 8;
@@ -60,13 +60,7 @@ impl Device {
 
     /// The path of the device's node, with no link in it.
     pub(super) fn name(&self) -> Result<PathBuf> {
-        let name = fs::read_link(by_descriptor(&self.file))?;
-        let (named, held) = (fs::symlink_metadata(&name)?, self.file.metadata()?);
-        if named.file_type().is_block_device() && named.rdev() == held.rdev() {
-            Ok(name)
-        } else {
-            Err(Fault::new(ErrorKind::Changed, "the device's node was replaced"))
-        }
+        block::name_of(&self.file)
     }
 
     pub(super) fn probe(&self, tools: Tools<'_>) -> Result<DiskContent> {

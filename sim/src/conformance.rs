@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mountright_engine::Step;
 use mountright_model::{
-    DiskContent, DiskId, Effect, Entry, ErrorKind, Mode, MountOption, ObjectData, ObjectRef,
-    Outcome, Path, VolumeHandle,
+    DiskContent, DiskId, Effect, Entry, ErrorKind, Mode, ObjectData, ObjectRef, Outcome, Path,
+    VolumeHandle,
 };
 
-use crate::action::{Action, Crash};
+use crate::action::{Action, Crash, Mishap};
 use crate::host::{Call, Extent, Failure, Fs, Health, Host, Location, Node, Surface};
 use crate::setting::Setting;
 use crate::story::Scene;
@@ -52,7 +52,10 @@ pub enum Filesystem {
     /// A tmpfs, by a name that only tells it from others.
     Memory(String),
     Disk(DiskId),
+    /// A CSI volume.
     Remote(VolumeHandle),
+    /// An NFS export.
+    Export(VolumeHandle),
 }
 
 /// A line of the mount table.
@@ -62,10 +65,21 @@ pub struct Mount {
     pub filesystem: Filesystem,
     /// What of the filesystem it shows, unless that has been removed.
     pub subtree: Option<Path>,
-    /// Its flags, and the size of a tmpfs.
+    /// Its flags, its label, and the size of a tmpfs.
     pub options: BTreeSet<String>,
     /// Whether the filesystem itself is read-only.
     pub is_sealed: bool,
+    /// Whether it answers with errors.
+    pub is_dead: bool,
+}
+
+/// A block device.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Drive {
+    /// What it holds, unless it cannot be read.
+    pub content: Option<DiskContent>,
+    /// Its size in bytes, if the simulation keeps track of that.
+    pub size: Option<u64>,
 }
 
 /// The simulated kernel.
@@ -85,6 +99,8 @@ pub enum Deed {
     /// The engine has the kernel perform an effect, and nothing goes wrong.
     Effect(Box<Effect>, Objects, Reply),
     Reboot,
+    /// What it loses is in the kernel after it.
+    PowerCut,
     /// Anything else, including the start. All that it does to the node is in the kernel after it.
     Outside,
 }
@@ -108,6 +124,7 @@ impl From<&Fs> for Filesystem {
             Fs::Root => Self::Root,
             Fs::Memory(origin) => Self::Memory(origin.to_string()),
             Fs::Disk(id) => Self::Disk(id.clone()),
+            Fs::Remote(handle) if fs.is_export() => Self::Export(handle.clone()),
             Fs::Remote(handle) => Self::Remote(handle.clone()),
         }
     }
@@ -165,6 +182,10 @@ impl Kernel {
                 is_gone(&it.root) || it.covered().is_some_and(is_gone)
             };
             !after.0.mounts().any(dangles)
+        } else if let Effect::WriteRecord(path, _) = effect {
+            // On a real filesystem, emptying a file makes room to write it again.
+            let old = self.0.node(path).and_then(Node::bytes);
+            !self.is_full() || old.is_none_or(|bytes| bytes.spelt().is_empty())
         } else if let Effect::PinDevice(path) = effect {
             self.0.mount_at(path).is_some()
                 && self.0.disk_at(path).is_some()
@@ -215,21 +236,19 @@ impl Kernel {
             point: point.clone(),
             filesystem: (&mount.root.fs).into(),
             subtree: (!mount.root.is_unlinked()).then(|| mount.root.path.clone()),
-            options: (mount.options.iter().map(MountOption::expose))
-                .filter(|option| !option.starts_with("context="))
-                .map(String::from)
-                .collect(),
+            options: mount.options.iter().map(|option| option.expose().into()).collect(),
             is_sealed: mount.is_sealed(),
+            is_dead: mount.health != Health::Live,
         };
         self.0.mounts().map(line).collect()
     }
 
-    /// What each disk holds, unless it cannot be read.
-    pub fn disks(&self) -> BTreeMap<DiskId, Option<DiskContent>> {
-        let content = |surface: &Surface| {
-            if let Surface::Reads(it) = surface { Some(it.clone()) } else { None }
+    pub fn disks(&self) -> BTreeMap<DiskId, Drive> {
+        let drive = |id, surface: &Surface| Drive {
+            content: if let Surface::Reads(it) = surface { Some(it.clone()) } else { None },
+            size: self.0.sizes.get(id).map(|sizes| sizes.device),
         };
-        self.0.disks.iter().map(|(id, surface)| (id.clone(), content(surface))).collect()
+        self.0.disks.iter().map(|(id, surface)| (id.clone(), drive(id, surface))).collect()
     }
 
     /// The paths that have a loop device.
@@ -241,8 +260,9 @@ impl Kernel {
         self.0.history.has_quarantined
     }
 
-    pub fn has_dead_mount(&self) -> bool {
-        self.0.mounts().any(|(_, mount)| mount.health != Health::Live)
+    /// Fills the root's filesystem, or frees it.
+    pub fn toggle_full(&mut self) {
+        self.0.traits.is_full ^= true;
     }
 
     pub fn is_full(&self) -> bool {
@@ -272,9 +292,14 @@ pub fn moments(scenario: &Scenario) -> Result<Vec<Moment>, Error> {
 }
 
 fn deed(setting: &Setting, Scene { before, action, .. }: &Scene) -> Option<Deed> {
-    let Action::Effect(work, _, None) = action else {
-        return (*action == Action::Crash(Crash::Reboot)).then_some(Deed::Reboot);
-    };
+    if let Action::Crash(crash) | Action::Effect(_, _, Some(Mishap::Interrupted(crash))) = action {
+        return match crash {
+            Crash::Restart => None,
+            Crash::Reboot => matches!(action, Action::Crash(_)).then_some(Deed::Reboot),
+            Crash::PowerCut | Crash::PowerCutLosingNames => Some(Deed::PowerCut),
+        };
+    }
+    let Action::Effect(work, _, None) = action else { return None };
     let running = before.running.iter().find(|running| running.subject == work.subject)?;
     let Step::Perform(effect) = running.operation.next() else { return None };
     let is_remote = matches!(

@@ -34,6 +34,12 @@ impl Host {
         }
     }
 
+    /// The path of a device's node, with no link in it. One that lives on only in a bind has none.
+    pub(super) fn name_of(&self, device: &Path) -> Result<Path, Failure> {
+        let (name, _) = self.find(device, LastLink::Cross)?;
+        if self.resolve(&name).is_unlinked() { Err(Failure::NotFound) } else { Ok(name) }
+    }
+
     /// The disk's content, if its device name is still its own.
     pub(super) fn verify(&self, disk: &Disk) -> Result<DiskContent, Failure> {
         let (id, content) = self.probe(&disk.device)?;
@@ -79,7 +85,9 @@ impl Host {
         target: &Path,
         options: &MountOptions,
     ) -> Result<(), Failure> {
-        let (content, target) = (self.verify(disk)?, self.find_dir(target)?);
+        let content = self.verify(disk)?;
+        self.name_of(&disk.device)?;
+        let target = self.find_dir(target)?;
         if content != DiskContent::Filesystem(filesystem.clone()) {
             return Err(Failure::Invalid);
         }

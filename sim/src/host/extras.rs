@@ -18,6 +18,11 @@ impl Fs {
     pub(crate) fn of_export(export: &NfsExport) -> Self {
         Self::Remote(VolumeHandle::new(&export.to_string()).expect("not empty"))
     }
+
+    /// Only an export's name has a server and a path in it.
+    pub(crate) fn is_export(&self) -> bool {
+        matches!(self, Self::Remote(name) if name.as_str().contains(":/"))
+    }
 }
 
 /// The search for a part of a volume.
@@ -102,7 +107,7 @@ impl Host {
         let found = self.place(path).and_then(|place| self.find(&place.path, LastLink::Follow));
         match unless_absent(found)? {
             None => Ok(Outcome::Absent),
-            Some((device, Node::Device(_))) => Ok(Outcome::Paths(vec![device])),
+            Some((device, Node::Device(_))) => Ok(Outcome::Paths(vec![self.name_of(&device)?])),
             Some(_) => Err(Failure::Invalid),
         }
     }

@@ -193,7 +193,7 @@ impl Host {
 
     pub(crate) fn entries(&self, dir: &Path) -> Vec<Entry> {
         let dir = self.resolve(dir);
-        let children = self.tree(&dir).filter(|(at, _)| at.is_in(&dir));
+        let children = self.tree(&dir).filter(|(at, _)| at.is_in(&dir) && !at.is_unlinked());
         children
             .filter_map(|(at, node)| Some(Entry { name: at.path.file_name()?, kind: node.kind() }))
             .collect()
@@ -272,7 +272,7 @@ impl Host {
         let mut first = missing.iter().rev().take(count);
         let made = first.try_for_each(|dir| self.create(dir, Node::Dir(mode)));
         // Only a link that leads nowhere is both missing and there.
-        made.map_err(|kind| if kind == Failure::Exists { Failure::NotADirectory } else { kind })
+        made.map_err(|kind| if kind == Failure::Exists { Failure::Loop } else { kind })
     }
 
     /// A file just written, of which nothing is durable yet.
@@ -303,10 +303,11 @@ impl Host {
             Some(Node::Dir(_)) => return Err(Failure::IsADirectory),
             Some(Node::Device(_)) => return Err(Failure::Invalid),
         }
-        let fits = extent == Extent::Whole && !self.traits.is_full;
+        let is_full = self.traits.is_full && self.resolve(path).fs == Fs::Root;
+        let fits = extent == Extent::Whole && !is_full;
         let bytes = if fits { Bytes::Record(Arc::new(record.clone())) } else { Bytes::Empty };
         self.put(self.resolve(path), self.fresh_file(path, bytes, Mode(0o644)));
-        if self.traits.is_full { Err(Failure::NoSpace) } else { Ok(()) }
+        if is_full { Err(Failure::NoSpace) } else { Ok(()) }
     }
 
     pub(super) fn sync(&mut self, path: &Path) -> Result<(), Failure> {

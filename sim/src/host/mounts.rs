@@ -149,6 +149,8 @@ impl Host {
             return Err(Failure::NotFound);
         } else if is_dir(&on) != is_dir(&mount.root) {
             return Err(Failure::NotADirectory);
+        } else if mount.root.is_unlinked() {
+            return Err(Failure::NotFound);
         }
         self.mounts_below(&target).for_each(|below| below.hidden_by += 1);
         self.mounts.entry(target).or_default().push(Mount { on: Some(on), hidden_by: 0, ..mount });

@@ -173,7 +173,10 @@ impl Host {
 
     pub(in crate::host) fn quarantine(&mut self, path: &Path) -> Result<(), Failure> {
         let place = self.place(path)?;
-        if !self.share_a_mount(&place.dir, &Path::root()) {
+        if self.traits.is_full && !self.history.has_quarantined {
+            // There is no room for the quarantine folder.
+            return Err(Failure::NoSpace);
+        } else if !self.share_a_mount(&place.dir, &Path::root()) {
             return Err(Failure::CrossDevice);
         }
         self.nodes.get(&place.entry).ok_or(Failure::NotFound)?;

@@ -65,7 +65,6 @@ impl Disks {
     }
 
     /// Replaces all that a disk holds.
-    #[expect(clippy::wildcard_enum_match_arm, reason = "only an unknown kind is left")]
     pub(super) fn fill(&mut self, id: &DiskId, content: &DiskContent) {
         let path = self.all[id].device.path.clone();
         let device = File::options().write(true).open(&path).unwrap();

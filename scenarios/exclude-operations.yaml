@@ -4,10 +4,9 @@ version: 1
 world: shared-volume
 without: [exclude-operations]
 steps:
-  - delete pod old
-  - run until old is not running
-  - let the engine remove a tree to tear down data for pod old
   - create pod new
   - let the engine rename a file to set up data for pod new
+  - delete pod old
+  - let the engine remove a tree to tear down data for pod old
   - let the engine sync to set up data for pod new
 breaks: operations-in-order

@@ -175,6 +175,8 @@ impl Reconciler {
         }
         // Once for the volumes that it had, and once for those that it has.
         self.touch_pod(&uid, turn);
+        let had: BTreeSet<_> =
+            self.desired.pairs(&uid).filter_map(|(_, pair)| pair.stage.clone()).collect();
         let notices = self.desired.list(source, pod, &self.config);
         turn.commands.extend(notices.into_iter().map(Command::Notice));
         self.touch_pod(&uid, turn);
@@ -184,12 +186,26 @@ impl Reconciler {
             self.desired.pairs(&uid).map(|(slot, pair)| (slot.clone(), pair.clone())).collect();
         for (slot, pair) in pairs {
             if let Some(folder) = pair.stage.clone() {
+                if !had.contains(&folder) {
+                    self.doubt_if_reclaimed(&folder, &uid);
+                }
                 self.schedule.forgive(&Subject::Stage(folder), &mut turn.commands);
             }
             if pair.payload().is_some() {
                 self.actual.mark_stale(&slot);
             }
             self.schedule.forgive(&Subject::Slot(slot), &mut turn.commands);
+        }
+    }
+
+    /// Takes the news that `pod` has come to want a volume. If nobody did, and its unstaging is
+    /// still held up, it may have been detached by force, which a lagging watch need never show.
+    fn doubt_if_reclaimed(&mut self, folder: &StageFolder, pod: &PodUid) {
+        let mut wanted = self.desired.volume(folder).into_iter().flat_map(|volume| &volume.slots);
+        let is_held = self.actual.device(folder).is_some_and(|device| !device.slots.is_empty())
+            || self.actual.hidden_holder(folder).is_some();
+        if is_held && wanted.all(|slot| slot.pod == *pod) {
+            self.actual.doubt_attachment(folder);
         }
     }
 

@@ -177,3 +177,70 @@ fn a_standalone_node_never_asks_the_cluster() {
     assert_eq!(node.wait("b"), Some(Wait::NoCluster));
     assert!(node.effects.iter().all(|effect| effect.to_string() != READ_NODE));
 }
+
+/// Pod `a` has gone, and its mount, which cannot be undone, keeps the volume staged.
+fn with_stuck_unpublish() -> Driver {
+    let mut node = with_attached_pod();
+    node.answer(UNPUBLISH, ErrorKind::Refused);
+    node.unlist("a");
+    node.clear_log();
+    node
+}
+
+#[test]
+fn a_volume_detached_by_force_stays_in_use_until_it_is_unstaged() {
+    let leftover = slot("a", &attachable("data"));
+    let mut node = with_stuck_unpublish();
+    node.attach(&[]);
+    node.fire(&leftover);
+    assert_eq!((node.calls(), node.in_use()), (vec![UNPUBLISH.into()], vec!["data"]));
+
+    node.heal();
+    node.clear_log();
+    node.fire(&leftover);
+    assert_eq!(node.calls(), [UNPUBLISH, UNSTAGE]);
+    node.assert_clean();
+}
+
+#[test]
+fn a_volume_that_left_volumes_attached_is_confirmed_and_staged_again() {
+    let mut node = with_attached_pod();
+    node.attach(&[]);
+    node.clear_log();
+    node.list(pod("b", &[&attachable("data")]));
+    assert_eq!(node.wait("b"), Some(Wait::Attachment));
+    assert!(node.calls().is_empty());
+
+    node.attach(&["data"]);
+    assert_eq!(node.count(EffectKind::ReadNode), 1);
+    assert_eq!(node.calls(), [STAGE, PUBLISH]);
+    assert_eq!(node.wait("b"), None);
+}
+
+#[test]
+fn a_pod_that_arrives_between_a_forced_detach_and_the_unstage_gets_a_fresh_stage() {
+    let mut node = with_stuck_unpublish();
+    node.attach(&[]);
+    node.list(pod("b", &[&attachable("data")]));
+    assert_eq!((node.wait("b"), node.calls()), (Some(Wait::Attachment), vec![]));
+    node.attach(&["data"]);
+    assert_eq!((node.wait("b"), node.calls()), (None, vec![STAGE.into(), PUBLISH.into()]));
+}
+
+#[test]
+fn a_volume_that_no_pod_wanted_is_staged_again_though_the_watch_showed_no_detach() {
+    let mut node = with_stuck_unpublish();
+    node.list(pod("b", &[&attachable("data")]));
+    assert_eq!(node.count(EffectKind::ReadNode), 1);
+    assert_eq!((node.wait("b"), node.calls()), (None, vec![STAGE.into(), PUBLISH.into()]));
+}
+
+#[test]
+fn a_volume_that_was_wanted_throughout_is_not_staged_again() {
+    let mut node = with_attached_pod();
+    node.clear_log();
+    node.list(pod("a", &[&attachable("data"), &scratch()]));
+    node.list(pod("b", &[&attachable("data")]));
+    assert_eq!(node.count(EffectKind::ReadNode), 0);
+    assert_eq!(node.calls(), [PUBLISH]);
+}

@@ -6,6 +6,7 @@ mod command;
 mod formats;
 mod guards;
 mod manifests;
+mod races;
 mod scenarios;
 mod stateright_agrees;
 mod worlds;

@@ -34,8 +34,10 @@ mod document;
 mod focus;
 mod form;
 mod host;
+mod inspect;
 mod model;
 mod moves;
+mod page;
 mod property;
 mod scenario;
 mod search;
@@ -51,10 +53,9 @@ use mountright_engine::Guards;
 
 pub use self::check::{Check, Report, Verdict, Violation};
 pub use self::document::Error;
-pub use self::model::{Transition, WorldModel};
+pub use self::model::{Moment, Transition, WorldModel};
 pub use self::property::Property;
 pub use self::scenario::{Replay, Scenario};
-pub use self::state::State;
 pub use self::world::{Demonstration, ManifestWorlds, Tier, World};
 
 /// Runs `work` on a thread with a large stack, since finding cycles recurses along paths.

@@ -15,7 +15,7 @@ use crate::setting::{Setting, SubjectId};
 
 /// One moment of a world.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct State {
+pub(crate) struct State {
     pub(crate) agent: Arc<Agent>,
     /// In the order of their subjects.
     pub(crate) running: Vec<Running>,

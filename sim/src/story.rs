@@ -2,19 +2,20 @@
 
 use std::fmt::{self, Write};
 
-use mountright_engine::{Belief, Guard, Step, Subject, TaskKind};
+use mountright_engine::{Belief, Guard, Guards, Step, Subject, TaskKind};
 use mountright_model::{Effect, PodPhase};
 
 use crate::action::{Action, Ailment, Crash, Fault, Mishap, News, UserAction, Work};
 use crate::cluster::ControllerStep;
 use crate::host::Health;
-use crate::property::Breach;
-use crate::setting::Setting;
+use crate::property::{Breach, Facts};
+use crate::setting::{Setting, SubjectInfo};
 use crate::state::State;
 use crate::words::Words;
-use crate::world::Kind;
+use crate::world::{Definition, Kind};
 
 /// One step, with the states on either side.
+#[derive(Clone, PartialEq, Eq)]
 pub(crate) struct Scene {
     pub(crate) before: State,
     pub(crate) action: Action,
@@ -25,6 +26,40 @@ pub(crate) struct Story<'a> {
     words: Words<'a>,
     text: String,
     lines: usize,
+    telling: Telling,
+}
+
+/// A story with the states behind its words, from which a page can be made.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) struct Telling {
+    pub(crate) world: Definition,
+    pub(crate) guards: Guards,
+    pub(crate) start: State,
+    pub(crate) passages: Vec<Passage>,
+    pub(crate) breach: Option<Breach>,
+}
+
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Passage {
+    /// A numbered sentence, and the steps that it tells.
+    Line(String, Vec<Scene>),
+    Remark(String),
+}
+
+impl Telling {
+    pub(crate) fn scenes(&self) -> impl Iterator<Item = &Scene> {
+        self.passages.iter().flat_map(|passage| match passage {
+            Passage::Line(_, scenes) => scenes.as_slice(),
+            Passage::Remark(_) => &[],
+        })
+    }
+}
+
+/// The states would drown whatever is printed with them.
+impl fmt::Debug for Telling {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Telling").finish_non_exhaustive()
+    }
 }
 
 impl Scene {
@@ -54,7 +89,14 @@ impl Scene {
 
 impl<'a> Story<'a> {
     pub(crate) fn new(setting: &'a Setting, start: &State) -> Self {
-        let mut story = Self { words: Words(setting), text: String::new(), lines: 0 };
+        let telling = Telling {
+            world: setting.world.clone(),
+            guards: setting.config.guards,
+            start: start.clone(),
+            passages: Vec::new(),
+            breach: None,
+        };
+        let mut story = Self { words: Words(setting), text: String::new(), lines: 0, telling };
         let running: Vec<_> = start.host.containers.keys().map(|pod| pod.as_str()).collect();
         if !running.is_empty() {
             story.remark(format_args!("At the start, these pods run: {}.", running.join(", ")));
@@ -62,11 +104,29 @@ impl<'a> Story<'a> {
         story
     }
 
+    /// One step in a sentence of its own, even if a story would pass over it.
+    pub(crate) fn detail(setting: &'a Setting, scene: &Scene) -> String {
+        let story = Self::new(setting, &scene.before);
+        story.words.shorten(match scene.action.work() {
+            Some(work) => story.work(scene, work),
+            None => story.sentence(scene),
+        })
+    }
+
+    pub(crate) fn telling(&self) -> Telling {
+        self.telling.clone()
+    }
+
     pub(crate) fn into_text(self) -> String {
         self.text
     }
 
     pub(crate) fn remark(&mut self, text: impl fmt::Display) {
+        self.telling.passages.push(Passage::Remark(text.to_string().trim().into()));
+        self.write(text);
+    }
+
+    fn write(&mut self, text: impl fmt::Display) {
         writeln!(self.text, "{text}").expect("a string takes any text");
     }
 
@@ -79,10 +139,12 @@ impl<'a> Story<'a> {
             );
             goes_on || (a.is_scan() && b.is_scan())
         };
-        for last in scenes.chunk_by(go_together).filter_map(<[Scene]>::last) {
+        for line in scenes.chunk_by(go_together) {
+            let Some(last) = line.last() else { continue };
             self.lines += 1;
             let (number, sentence) = (self.lines, self.words.shorten(self.sentence(last)));
-            self.remark(format_args!("{number:>4}. {sentence}."));
+            self.write(format_args!("{number:>4}. {sentence}."));
+            self.telling.passages.push(Passage::Line(sentence, line.to_vec()));
         }
     }
 
@@ -220,7 +282,8 @@ impl<'a> Story<'a> {
     /// Ends with what is broken, and the state that breaks it.
     pub(crate) fn condemn(&mut self, (property, why): &Breach, state: &State) {
         let why = self.words.shorten(why.clone());
-        self.remark(format_args!("\nThis breaks {property}: {why}.\n"));
+        self.write(format_args!("\nThis breaks {property}: {why}.\n"));
+        self.telling.breach = Some((*property, why));
         self.describe(state);
     }
 
@@ -233,15 +296,7 @@ impl<'a> Story<'a> {
         for (id, info) in
             setting.subjects.iter().enumerate().filter(|(_, info)| info.dir().is_some())
         {
-            let mount = info.mount_point().and_then(|path| state.host.mount_at(&path));
-            let mut truth = match mount {
-                Some(mount) if mount.health != Health::Live => "mounted, dead",
-                Some(mount) if mount.options.contains("ro") => "mounted read-only",
-                Some(_) => "mounted",
-                None if facts.has_trace(info) => "on disk",
-                None => "absent",
-            }
-            .to_owned();
+            let mut truth = truth_of(facts, info).to_owned();
             if let (Subject::Pod(uid), Some(pod)) = (&info.subject, info.pod) {
                 truth +=
                     if state.cluster.is_active(pod) { "; pod wanted" } else { "; pod not wanted" };
@@ -256,13 +311,24 @@ impl<'a> Story<'a> {
         let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
         let (first, second) = (width(0), width(1));
         for [subject, truth, belief] in &rows {
-            self.remark(format_args!("      {subject:first$}   {truth:second$}   {belief}"));
+            self.write(format_args!("      {subject:first$}   {truth:second$}   {belief}"));
         }
         if setting.forms().any(|(_, form)| form.kind == Kind::CsiAttached) {
             let (attached, in_use) =
                 (words.list(state.cluster.attachments.keys()), words.list(&state.cluster.in_use));
-            self.remark(format_args!("      attached: {attached}   volumesInUse: {in_use}"));
+            self.write(format_args!("      attached: {attached}   volumesInUse: {in_use}"));
         }
+    }
+}
+
+/// What the host shows of a pod's folder or a volume.
+pub(crate) fn truth_of(facts: Facts<'_>, info: &SubjectInfo) -> &'static str {
+    match info.mount_point().and_then(|path| facts.host.mount_at(&path)) {
+        Some(mount) if mount.health != Health::Live => "mounted, dead",
+        Some(mount) if mount.options.contains("ro") => "mounted read-only",
+        Some(_) => "mounted",
+        None if facts.has_trace(info) => "on disk",
+        None => "absent",
     }
 }
 

@@ -13,7 +13,7 @@ use crate::property::{Breach, breaches, unmet_goals};
 use crate::search::{Aim, Edge, Packed, Scope, Space, Trace, Tree, search};
 use crate::setting::{Freedom, Setting};
 use crate::start::initial_state;
-use crate::story::{Scene, Story};
+use crate::story::{Scene, Story, Telling};
 use crate::words::Words;
 use crate::{Error, Guard, Property, World};
 
@@ -45,6 +45,7 @@ pub struct Replay {
     pub broken: Vec<Property>,
     /// The `expect` steps that did not hold.
     pub unmet_expectations: Vec<String>,
+    pub(crate) telling: Telling,
 }
 
 impl Replay {
@@ -299,6 +300,7 @@ impl Run {
             }
         }
         Replay {
+            telling: story.telling(),
             transcript: story.into_text(),
             steps: length,
             broken: found.into_iter().map(|(_, (property, _))| property).collect(),

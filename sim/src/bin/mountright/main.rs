@@ -1,6 +1,7 @@
 //! `mountright`: checks the volume manager's engine, and replays what it finds.
 
 mod check;
+mod explore;
 mod list;
 mod output;
 mod progress;
@@ -50,8 +51,14 @@ Examples:
     #[command(after_help = "\
 Examples:
   mountright replay scenarios/scan-staged-volumes.yaml
-  mountright replay scenarios/scan-staged-volumes.yaml --all-guards")]
+  mountright replay scenarios/scan-staged-volumes.yaml --all-guards
+  mountright replay scenarios/scan-staged-volumes.yaml --html replay.html")]
     Replay(replay::Arguments),
+    /// Walk through a world's states in a browser, with stateright's Explorer
+    #[command(after_help = "\
+Example:
+  mountright explore csi-attached --without scan-staged-volumes --port 3000")]
+    Explore(explore::Arguments),
 }
 
 /// How a command ended, the gravest last.
@@ -77,6 +84,7 @@ fn main() -> ExitCode {
         Command::Worlds(arguments) => list::worlds(&arguments),
         Command::Guards(arguments) => list::guards(&arguments),
         Command::Replay(arguments) => replay::run(&arguments),
+        Command::Explore(arguments) => explore::run(&arguments),
     };
     let exit = result.unwrap_or_else(|failure| {
         eprintln!("error: {failure}");

@@ -1,5 +1,6 @@
 //! `mountright replay`.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use mountright_sim::{Guard, Replay, Scenario};
@@ -18,12 +19,18 @@ pub(crate) struct Arguments {
     /// Play the same faults against the full engine, and then let it settle
     #[arg(long, conflicts_with = "without")]
     all_guards: bool,
+    /// Also write the run to this file, as a page to step through in a browser
+    #[arg(long, value_name = "PAGE")]
+    html: Option<PathBuf>,
     /// Print JSON
     #[arg(long)]
     json: bool,
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+    if let Some(page) = &arguments.html {
+        check_page(page, &arguments.files)?;
+    }
     let (mut exit, mut entries) = (Exit::Fine, Vec::new());
     for file in &arguments.files {
         // One bad file does not keep the others from being played.
@@ -36,6 +43,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
             }
         };
         exit = exit.max(if replay.passed() { Exit::Fine } else { Exit::Violation });
+        if let Some(page) = &arguments.html {
+            fs::write(page, replay.to_html(&file.display().to_string()))
+                .map_err(|cause| format!("{}: {cause}", page.display()))?;
+            eprintln!("Wrote {}", page.display());
+        }
         let without: Vec<_> = scenario.guards_off().iter().map(Guard::to_string).collect();
         if arguments.json {
             entries.push(json!({
@@ -67,6 +79,20 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         output::json(&json!({ "scenarios": entries }))?;
     }
     Ok(exit)
+}
+
+fn check_page(page: &Path, files: &[PathBuf]) -> Result<(), Failure> {
+    let [file] = files else {
+        return Err(format!("--html shows one scenario, and {} were given", files.len()).into());
+    };
+    // As after `replay --html *.yaml`, where the first scenario is taken for the page.
+    let is_yaml = page.extension().is_some_and(|it| it == "yaml" || it == "yml");
+    let is_input = fs::canonicalize(page).is_ok_and(|it| fs::canonicalize(file).ok() == Some(it));
+    if is_yaml || is_input {
+        let page = page.display();
+        return Err(format!("{page}: --html names the page to write, not a scenario").into());
+    }
+    Ok(())
 }
 
 fn play(arguments: &Arguments, file: &Path) -> Result<(Scenario, Replay), mountright_sim::Error> {

@@ -1,0 +1,92 @@
+//! One state and one step, laid out for a person. The replay page and the Explorer both show these.
+
+mod comparison;
+mod inventory;
+
+use mountright_model::{Containers, Effect, MountMatch, Outcome};
+
+pub(crate) use self::comparison::{Agreement, compare};
+pub(crate) use self::inventory::{Change, Inventory, Item};
+use crate::action::Action;
+use crate::agent::Running;
+use crate::cluster::Cluster;
+use crate::host::{Extent, Host};
+use crate::moves::Mover;
+use crate::setting::Setting;
+use crate::state::State;
+use crate::story::Scene;
+use crate::words::Words;
+
+/// What the engine is in the middle of: each operation with its next effect, and each timer.
+pub(crate) fn under_way(setting: &Setting, state: &State) -> Vec<(String, String)> {
+    let words = Words(setting);
+    let operation = |running: &Running| {
+        let next = match running.effect() {
+            Some(effect) if running.is_hung => format!("hangs trying to {effect}"),
+            Some(effect) => format!("next: {effect}"),
+            None => "next: report to the reconciler".into(),
+        };
+        (words.work(running.work()), words.shorten(next))
+    };
+    let timers = state.agent.timers.iter();
+    let timers = timers.map(|id| (words.subject(*id), "waits for its timer".into()));
+    state.running.iter().map(operation).chain(timers).collect()
+}
+
+/// What an effect that met no mishap answered, unless that was only "done".
+pub(crate) fn answer(setting: &Setting, Scene { before, action, .. }: &Scene) -> Option<String> {
+    let Action::Effect(work, _, None) = action else { return None };
+    let running = before.operation(work.subject)?;
+    let effect = running.effect()?;
+    let is_for_host =
+        Mover::Operation.reads(Some(running)).host && !matches!(effect, Effect::WriteInUse(_));
+    let outcome = if is_for_host {
+        let objects = |object: &_| before.cluster.object(setting, object);
+        Host::clone(&before.host).perform(effect, Extent::Whole, &objects)
+    } else {
+        Cluster::clone(&before.cluster).perform(effect)
+    };
+    let words = Words(setting);
+    (outcome != Outcome::Done).then(|| words.shorten(phrase(words, &outcome)))
+}
+
+fn phrase(words: Words<'_>, outcome: &Outcome) -> String {
+    let list = |all: Vec<&str>| if all.is_empty() { "none".into() } else { all.join(", ") };
+    match outcome {
+        Outcome::Failed(error) => format!("fails: {error}"),
+        Outcome::Kind(kind) => kind.to_string(),
+        Outcome::Entries(all) => list(all.iter().map(|entry| entry.name.as_str()).collect()),
+        Outcome::Paths(all) => list(all.iter().map(|path| path.as_str()).collect()),
+        Outcome::Name(name) => name.to_string(),
+        Outcome::Record(_) => "a record".into(),
+        Outcome::StoppedAtMount(path) => format!("stopped at the mount {path}"),
+        Outcome::Mount(MountMatch::Unmounted) => "nothing is mounted".into(),
+        Outcome::Mount(found) => spell(found),
+        Outcome::Disk(_, content) => inventory::disk_content(content),
+        Outcome::Sizes { filesystem, device } => format!("{filesystem} of {device} bytes"),
+        Outcome::Exit(code) => format!("exit code {code}"),
+        Outcome::Containers(Containers::NoRuntime) => "there is no runtime".into(),
+        Outcome::Containers(word) => spell(word),
+        Outcome::Node(status) => format!(
+            "volumesInUse {}, volumesAttached {}",
+            words.list(&status.in_use),
+            words.list(status.attached.keys())
+        ),
+        Outcome::Done
+        | Outcome::Absent
+        | Outcome::Damaged
+        | Outcome::Same
+        | Outcome::Different
+        | _ => spell(outcome),
+    }
+}
+
+/// The name of a plain variant as words: `OtherStore` is "other store".
+fn spell(variant: &impl std::fmt::Debug) -> String {
+    let mut text = String::new();
+    for letter in format!("{variant:?}").chars() {
+        text.extend((letter.is_uppercase() && !text.is_empty()).then_some(' '));
+        text.extend(letter.to_lowercase());
+    }
+    text
+}

@@ -71,7 +71,7 @@ impl Table<'_> {
         let told = state.agent.told.pods.get(&pod);
         let current = Listing::current(setting, &state.cluster, pod);
         let phrase = |listing: Option<&Listing>| {
-            let Some(listing) = listing else { return "not listed".to_owned() };
+            let Some(listing) = listing else { return "absent".to_owned() };
             let phase = if listing.phase == PodPhase::Active { "wanted" } else { "ending" };
             let changed = if listing.changed.is_empty() { "" } else { ", changed" };
             let claims = if listing.claims == Lookup::Failed { ", claims unread" } else { "" };
@@ -136,9 +136,9 @@ impl Table<'_> {
         let heard = self.state.agent.told.attached.contains(name);
         let is_current = heard == cluster.listed().contains(name);
         Row {
-            thing: format!("{} in the node's status", Words(self.setting).volume_of(stage)),
+            thing: format!("the attachment of {}", Words(self.setting).volume_of(stage)),
             truth: format!("{stand}; {in_use}"),
-            belief: if heard { "attached" } else { "not listed" }.into(),
+            belief: if heard { "attached" } else { "not attached" }.into(),
             agreement: if is_current { Agreement::Sound } else { Agreement::Behind },
         }
     }

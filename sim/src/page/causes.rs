@@ -124,7 +124,6 @@ fn evidence(setting: &Setting, (property, why): &Breach, last: &Scene) -> Vec<Re
 
 /// The pods and volumes that a breach speaks of.
 fn named_in(setting: &Setting, why: &str) -> Vec<Scope> {
-    let why = crate::words::Words(setting).shorten(why.into());
     let words: Vec<_> = why.split([' ', ',', '/']).collect();
     let is_pod =
         |name: &str| words.windows(2).any(|it| matches!(it[0], "pod" | "pods") && it[1] == name);

@@ -10,6 +10,7 @@ use mountright_model::{EffectKind, UniqueName};
 
 use super::scope::Scope;
 use crate::action::{Action, News, Work};
+use crate::cluster::ControllerStep;
 use crate::host::{Fs, Location};
 use crate::inspect::{Change, Item};
 use crate::moves::Mover;
@@ -107,6 +108,8 @@ impl<'a> Tracker<'a> {
         let (aspect, mut scopes) = match &change.item {
             Item::Pod(pod) => (Aspect::Wish, vec![Scope::pod(*pod)]),
             Item::Volume(volume) => (Aspect::Wish, vec![Scope::volume(*volume)]),
+            // That a deletion puts an attachment in doubt only stands for the controller's own lag.
+            Item::Attachment(_) if matches!(scene.action, Action::User(..)) => return Vec::new(),
             Item::Attachment(name) => (Aspect::Attachment, Scope::attachable(setting, name)),
             Item::InUse(name) => (Aspect::InUse, Scope::attachable(setting, name)),
             Item::LateWrite(names) => {
@@ -128,10 +131,13 @@ impl<'a> Tracker<'a> {
             }
             Item::Node(at) => (Aspect::Storage, Scope::of_place(setting, host, at)),
         };
-        // What belongs to nobody, such as a shared parent folder, goes with whoever changed it.
-        if scopes.is_empty() && aspect == Aspect::Storage {
+        // A parent folder that volumes or pods have in common goes with whoever changed it.
+        if aspect == Aspect::Storage {
             let actor = scene.action.work().map(|work| Scope::of(setting, work.subject));
-            scopes.extend(actor.or(scene.action.crash().map(|_| Scope::NODE)));
+            let own_pod = actor.and_then(|it| it.pod).map(Scope::pod);
+            if scopes.iter().all(|scope| Some(*scope) == own_pod) {
+                scopes = Vec::from_iter(actor.or(scene.action.crash().map(|_| Scope::NODE)));
+            }
         }
         scopes.into_iter().map(|scope| (aspect, scope)).collect()
     }
@@ -220,10 +226,13 @@ impl<'a> Tracker<'a> {
         use Aspect::{Attachment, Belief, Containers, Heard, InUse, Outage, Storage, Timer, Wish};
         use Read::{Adjoining, Exactly, Overlapping};
         let setting = self.setting;
+        // News of one pod may be the last thing that work for another waited for. That makes the
+        // step a cause, but not all that led up to it.
+        let if_near = |own: Scope, reads| if own.adjoins(setting, scope) { reads } else { vec![] };
         // Of work on a list, only the strands that bear on the change.
         let strands = |aspect, subject| match Scope::of(setting, subject) {
-            Scope::NODE => Adjoining(aspect, scope),
-            own => Exactly(aspect, own),
+            Scope::NODE => vec![Adjoining(aspect, scope)],
+            own => if_near(own, vec![Exactly(aspect, own)]),
         };
         let outage = Exactly(Outage, Scope::NODE);
         match &scene.action {
@@ -236,17 +245,18 @@ impl<'a> Tracker<'a> {
                     own => self.inputs_of_effect(scene, *work, *kind, own.unwrap_or(scope)),
                 }
             }
-            Action::Finish(work) => vec![strands(Aspect::Work(work.subject), work.subject)],
-            Action::Timer(subject) => vec![strands(Timer(*subject), *subject)],
+            Action::Finish(work) => strands(Aspect::Work(work.subject), work.subject),
+            Action::Timer(subject) => strands(Timer(*subject), *subject),
             Action::Hear(News::Pod(pod) | News::PodWithoutClaims(pod)) => {
-                vec![Adjoining(Wish, Scope::pod(*pod)), outage]
+                if_near(Scope::pod(*pod), vec![Adjoining(Wish, Scope::pod(*pod)), outage])
             }
             // That a source has listed all its pods says that the others are gone.
             Action::Hear(News::Loaded(_)) => vec![Adjoining(Wish, scope), outage],
             Action::Hear(News::FolderUnreadable) => vec![outage],
             Action::Hear(News::Object(id)) => vec![Exactly(Wish, Scope::volume(*id)), outage],
             Action::Hear(News::Attachments) => vec![Adjoining(Attachment, scope), outage],
-            Action::Control(..) => vec![Adjoining(Wish, scope), Exactly(InUse, scope), outage],
+            Action::Control(_, ControllerStep::BeginDetach) => vec![Exactly(InUse, scope), outage],
+            Action::Control(..) => vec![Adjoining(Wish, scope), outage],
             Action::AskForSubPath(pod, _) => {
                 [Heard, Belief, Containers].map(|it| Overlapping(it, Scope::pod(*pod))).into()
             }

@@ -127,7 +127,10 @@ function drawSpans(graph) {
     for (const step of steps) {
       if (isShown(step.line)) y = rowY(step.line.row);
       const isBusy = step.state.busy.includes(lane);
-      if (from !== null && (!isBusy || step.started.includes(lane))) [, from] = [close(y), null];
+      if (from !== null && (!isBusy || step.started.includes(lane))) {
+        close(y);
+        from = null;
+      }
       if (from === null && isBusy) from = y;
     }
     if (from !== null) close(y + 12);
@@ -200,7 +203,7 @@ function netChanges(from, to) {
 
 function changeItem({ name, old, new: now }) {
   const [sign, kind] = old === null ? ["+", "came"] : now === null ? ["−", "went"] : ["~", ""];
-  const value = old === null || now === null || old === now ? now ?? old : `${old} → ${now}`;
+  const value = now === null ? `was: ${old}` : old === null || old === now ? now : `${old} → ${now}`;
   return [element("span", `sign ${kind}`, sign), element("code", "", name), element("span", "value", ` ${value}`)];
 }
 
@@ -239,7 +242,9 @@ function show(target) {
   $("position").replaceChildren(position, onChain ? element("span", "tag", "on the chain") : "");
   $("sentence").replaceChildren(isWhole ? line.sentence : step.sentence, answerOf(step) || "");
   showComparison(step.state.rows, steps[Math.max(0, from - 1)].state.rows);
-  fill("causes", line.causes.map((it) => [link(it.last, String(it.number), it.onChain, it.sentence)]));
+  const links = (causes) => causes.map((it) => [link(it.last, String(it.number), it.onChain, it.sentence)]);
+  fill("evidence", run.breach && current === steps.length - 1 ? links(nearest(shifted(run.breach.causes))) : []);
+  fill("causes", links(line.causes));
   $("changes-title").textContent = isWhole ? "This line changed" : "This step changed";
   fill("changes", current > 0 ? netChanges(from, current).map(changeItem) : []);
   fill("steps", line.own.length < 2 ? [] : line.own.map((it, at) => {
@@ -268,14 +273,11 @@ function toLine(direction, isWanted) {
   if (found) show(found.last);
 }
 
-function toWrongBelief() {
-  const isWrong = (step, row) => step?.state.rows[row].agreement === "wrong";
-  const turns = steps.flatMap((step, at) =>
-    step.state.rows.some((_, row) => isWrong(step, row) && !isWrong(steps[at - 1], row)) ? [at] : []);
-  return { turns, go: () => turns.length && show(turns.find((at) => at > current) ?? turns[0]) };
-}
+// The steps at which some belief turns wrong.
+const isWrong = (at, row) => steps[at]?.state.rows[row].agreement === "wrong";
+const slips = [...steps.keys()].filter((at) =>
+  steps[at].state.rows.some((_, row) => isWrong(at, row) && !isWrong(at - 1, row)));
 
-const wrongBeliefs = toWrongBelief();
 const KEYS = {
   ArrowDown: () => toLine(1, isShown),
   ArrowUp: () => toLine(-1, isShown),
@@ -285,7 +287,7 @@ const KEYS = {
   End: () => show(steps.length - 1),
   n: () => toLine(1, (line) => line.onChain),
   p: () => toLine(-1, (line) => line.onChain),
-  d: wrongBeliefs.go,
+  d: () => show(slips.find((at) => at > current) ?? slips[0] ?? current),
   c() {
     if (!run.breach) return;
     $("only-chain").setAttribute("aria-pressed", String($("lines").classList.toggle("only-chain")));
@@ -310,7 +312,7 @@ new ResizeObserver(draw).observe($("lines"));
 addEventListener("hashchange", () => show(addressed()));
 $("everything").addEventListener("toggle", showInventory);
 for (const button of document.querySelectorAll("[data-key]")) button.addEventListener("click", KEYS[button.dataset.key]);
-document.querySelector("[data-key=d]").parentElement.hidden = wrongBeliefs.turns.length === 0;
+document.querySelector("[data-key=d]").parentElement.hidden = slips.length === 0;
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || !Object.hasOwn(KEYS, event.key)) return;
   // With the focus on the panel itself, these keys scroll it.

@@ -57,19 +57,16 @@ impl Scope {
         holds(self, other) || holds(other, self)
     }
 
-    /// Whether they overlap, are a pod and a volume that it uses, or are uses of one shared volume.
+    /// Whether they overlap, or meet in a volume: a pod and a volume that it uses, or anything of
+    /// two pods that concerns a volume they share.
     pub(super) fn adjoins(self, setting: &Setting, other: Self) -> bool {
-        let uses = |pod: Self, volume: Self| {
-            let (Some(id), None, None) = (volume.volume, volume.pod, pod.volume) else {
-                return false;
-            };
-            setting.uses_of(id).any(|(user, _)| pod.pod == Some(user))
+        let meets = |this: Self, that: Self| {
+            let Some(id) = that.volume else { return false };
+            let is_shared = setting.forms_of(id).iter().any(|form| form.kind.is_shared());
+            let is_user = setting.uses_of(id).any(|(user, _)| this.pod == Some(user));
+            is_user && this.volume.is_none_or(|it| it == id) && (that.pod.is_none() || is_shared)
         };
-        let is_shared = |id| setting.forms_of(id).iter().any(|form| form.kind.is_shared());
-        self.overlaps(other)
-            || uses(self, other)
-            || uses(other, self)
-            || (self.volume == other.volume && self.volume.is_some_and(is_shared))
+        self.overlaps(other) || meets(self, other) || meets(other, self)
     }
 
     pub(super) fn attachable(setting: &Setting, name: &UniqueName) -> Vec<Self> {

@@ -3,10 +3,12 @@
 #![expect(clippy::unwrap_used, reason = "a test's helpers fail as the test itself would")]
 
 mod command;
+mod explore;
 mod formats;
 mod guards;
 mod manifests;
 mod races;
+mod page;
 mod scenarios;
 mod stateright_agrees;
 mod worlds;

@@ -94,8 +94,8 @@ impl Table<'_> {
     fn place(&self, id: SubjectId, has_false_claim: bool) -> Row {
         let (setting, info) = (self.setting, &self.setting.subjects[id]);
         let mut belief = spell(&self.claims.beliefs[id]);
-        let mut own = Claims::default();
-        own.beliefs = vec![Belief::Unscanned; setting.subjects.len()];
+        let beliefs = vec![Belief::Unscanned; setting.subjects.len()];
+        let mut own = Claims { beliefs, ..Claims::default() };
         own.beliefs[id] = self.claims.beliefs[id];
         if let Some(key @ (_, volume)) = self.ready_use(id) {
             belief += "; ready";

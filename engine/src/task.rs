@@ -144,6 +144,8 @@ pub(crate) enum Attempt {
     /// Nothing is, so the set-up may roll back all that it finds.
     First,
     Again,
+    /// Something is, whose record is lost, and it may be another volume.
+    OverLostRecord,
 }
 
 /// Where a pod's mount comes from.

@@ -168,7 +168,8 @@ pub enum Effect {
     CheckFilesystem(Disk),
     /// Calls `NodeStageVolume`.
     CsiStage(CsiCall, Arc<VolumeSpec>),
-    /// Calls `NodePublishVolume`. The driver makes the mount point.
+    /// Calls `NodePublishVolume`. The driver makes the mount point. Fails with `Exists` if
+    /// something else is published there.
     CsiPublish(CsiCall, Arc<VolumeSpec>),
     /// Calls `NodeUnpublishVolume`.
     CsiUnpublish(CsiCall),

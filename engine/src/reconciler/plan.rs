@@ -183,7 +183,13 @@ impl Reconciler {
                 Some(Ok(found)) => found,
                 Some(Err((wait, subject))) => return Plan::Wait(wait, subject),
             };
-        let attempt = if pair.is_some() { Attempt::Again } else { Attempt::First };
+        let attempt = match pair {
+            None => Attempt::First,
+            Some(_) if self.actual.is_unknown(&Subject::Slot(slot.clone())) => {
+                Attempt::OverLostRecord
+            }
+            Some(_) => Attempt::Again,
+        };
         Plan::Run(Task::SetUp(
             slot.clone(),
             wanted.spec.clone(),
@@ -191,9 +197,11 @@ impl Reconciler {
         ))
     }
 
-    /// A teardown holds a shared volume for its own pod. Anything else holds it for all pods.
+    /// A teardown holds a shared volume for its own pod. Any other change holds it for all pods.
     pub(super) fn lock(&self, task: &Task) -> Option<Lock> {
         let (volume, scope) = match task.subject() {
+            // The in-use report waits for every scan, so none may wait for a call that can hang.
+            _ if task.is_scan() => return None,
             Subject::Stage(folder) => (folder, Scope::AllPods),
             Subject::Slot(slot) if matches!(task, Task::TearDown(..)) => {
                 (self.actual.pair(&slot)?.stage.clone()?, Scope::Pod(slot.pod))

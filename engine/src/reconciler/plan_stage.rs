@@ -34,6 +34,9 @@ impl Reconciler {
             }
             Some((device, Some(Staging::Mounted))) => plan_growth(folder, volume, spec, device),
             Some((_, Some(Staging::Direct))) => Plan::Rest,
+            Some((device, None)) if self.has_lost_its_label(device, spec) => {
+                self.plan_unstage_as(folder, device, Identity::of(spec))
+            }
             Some((_, None)) | None => self.plan_attach_and_stage(folder, volume, spec, device),
         }
     }
@@ -64,17 +67,27 @@ impl Reconciler {
         Plan::Run(Task::Stage(folder.clone(), spec.clone(), attempt))
     }
 
+    /// Whether it may be staged with a label that no record tells, where labels count.
+    fn has_lost_its_label(&self, device: &Device, wanted: &VolumeSpec) -> bool {
+        (&device.state, &device.label) == (&DeviceState::Uncertain, &MountLabel::Unknown)
+            && self.config.selinux.labelling(wanted).is_some()
+    }
+
     fn plan_unstage(&self, folder: &StageFolder, device: &Device) -> Plan {
+        self.plan_unstage_as(folder, device, device.identity.clone())
+    }
+
+    fn plan_unstage_as(&self, folder: &StageFolder, device: &Device, identity: Identity) -> Plan {
         if let Some(slot) = device.slots.first() {
             Plan::Wait(Wait::HeldBy(slot.pod.clone()), None)
         } else if device.state == DeviceState::Unmounted {
             Plan::Forget(folder.clone())
         } else if let Some(unknown) = self.actual.hidden_holder(folder) {
             wait_for(wait_to_know(unknown), unknown.clone())
-        } else if device.identity == Identity::Lost {
+        } else if identity == Identity::Lost {
             Plan::Wait(Wait::LostIdentity, None)
         } else {
-            Plan::Run(Task::Unstage(folder.clone(), device.identity.clone(), self.demand(folder)))
+            Plan::Run(Task::Unstage(folder.clone(), identity, self.demand(folder)))
         }
     }
 
@@ -130,6 +143,12 @@ impl Reconciler {
                 wait_to_know(unknown),
                 Some(unknown.clone()).filter(|it| !matches!(it, Subject::Slot(_))),
             ));
+        }
+        // A pod that is leaving, or not listed yet, is no reason to go without the group for good.
+        if let Some(unclear) =
+            others().find(|held| gid.is_some() && self.desired.pair(held).is_none())
+        {
+            return Err((Wait::HeldBy(unclear.pod.clone()), None));
         }
         let gid_of = |held: &Slot| Some(self.desired.pair(held)?.spec.fs_group?.gid);
         let company = match others().next() {

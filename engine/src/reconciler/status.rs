@@ -4,7 +4,7 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::format;
 use alloc::string::String;
 use alloc::vec::Vec;
-use core::fmt;
+use core::{fmt, mem};
 
 use mountright_model::{
     ObjectName, OuterName, Path, Pod, PodUid, PodVolume, Slot, SourceId, SubPath, Unresolved,
@@ -164,7 +164,14 @@ impl Hindrance {
     /// Whether something has gone wrong, as opposed to taking its time.
     pub fn is_error(&self) -> bool {
         self.problem.as_ref().is_some_and(|problem| *problem != Problem::ContainersRunning)
-            || matches!(self.wait, Wait::Spec(_) | Wait::NoCluster | Wait::HeldBy(_) | Wait::Label)
+            || matches!(
+                self.wait,
+                Wait::Spec(_)
+                    | Wait::NoCluster
+                    | Wait::HeldBy(_)
+                    | Wait::Label
+                    | Wait::LostIdentity
+            )
     }
 }
 
@@ -238,8 +245,12 @@ impl Reconciler {
         // An open question to the runtime must not be overtaken by a container's start.
         let is_asking =
             self.schedule.is_running(&subject) && self.guard(Guard::SerializeIncarnations);
+        // Under new containers, a volume that the pod once had could never be released again.
+        let mut released =
+            self.actual.pairs(uid).filter(|(_, pair)| pair.state == PairState::Released);
         let hindrance = (volumes.values().find_map(|volume| volume.hindrance.clone()))
             .or_else(|| self.hindrance(&subject))
+            .or_else(|| released.next().map(|_| Wait::Teardown.into()))
             .or_else(|| is_asking.then(|| Wait::Containers.into()));
         Some(PodStatus { name: pod.name.clone(), hindrance, volumes, extra_groups })
     }
@@ -298,16 +309,23 @@ impl Reconciler {
 
     /// What stands between `subject` and where it should be, followed to the root cause.
     fn hindrance(&self, subject: &Subject) -> Option<Hindrance> {
-        match self.plan(subject) {
-            Plan::Rest | Plan::Forget(_) => None,
-            Plan::Run(task) => Some(Hindrance {
-                wait: wait_for_task(task.kind()),
-                problem: self.schedule.problem(subject).cloned(),
-            }),
-            Plan::Wait(wait, cause) => {
-                cause.and_then(|cause| self.hindrance(&cause)).or(Some(wait.into()))
+        let (mut subject, mut followed, mut why) = (subject.clone(), Vec::new(), None);
+        // Waits can form a ring, as when a staging and a pod's mount have both lost their record.
+        while !followed.contains(&subject) {
+            match self.plan(&subject) {
+                Plan::Rest | Plan::Forget(_) => break,
+                Plan::Run(task) => {
+                    let problem = self.schedule.problem(&subject).cloned();
+                    return Some(Hindrance { wait: wait_for_task(task.kind()), problem });
+                }
+                Plan::Wait(wait, None) => return Some(wait.into()),
+                Plan::Wait(wait, Some(cause)) => {
+                    why = why.filter(Hindrance::is_error).or(Some(wait.into()));
+                    followed.push(mem::replace(&mut subject, cause));
+                }
             }
         }
+        why
     }
 
     /// What the engine holds true of a pod's folder, a node-wide mount or a pod's mount.

@@ -35,8 +35,13 @@ pub(super) fn set_up(
     };
     // Linking before the switch keeps every file of the current version reachable throughout.
     let names: BTreeSet<_> = io.list(&dir.join(version))?.iter().map(|file| &file.name).collect();
-    let present: BTreeSet<_> = entries.iter().map(|entry| &entry.name).collect();
-    for name in names.difference(&present) {
+    for name in &names {
+        match entries.iter().find(|entry| entry.name == **name) {
+            Some(entry) if entry.kind == FileKind::Symlink => continue,
+            // A subPath that named a key before there was one has made a directory for it.
+            Some(_) => removal::prune(io, &dir.join(*name))?,
+            None => {}
+        }
         io.run(Effect::Symlink(dir.join(*name), RelativePath::within(layout::DATA_LINK, name)))?;
     }
     let policy = if kept.is_some() { GroupPolicy::OnRootMismatch } else { GroupPolicy::Always };

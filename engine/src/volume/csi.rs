@@ -8,11 +8,11 @@ use mountright_model::{
 };
 
 use super::group;
-use crate::Guard;
 use crate::operation::io::{Flow, Io, PRIVATE_DIR, Stop};
 use crate::operation::removal::{self, Nested};
 use crate::operation::{Failure, Residue, records};
 use crate::task::{Attempt, Identity, Staging};
+use crate::{Guard, Problem};
 
 /// A folder that holds a record and, beside it, a mount point.
 struct Site {
@@ -47,6 +47,7 @@ impl Site {
                 records::remove_with_dir(io, &self.dir, layout::CSI_RECORD)?;
                 Err(Stop::Failed(Failure { residue: Residue::Nothing, ..failure }))
             }
+            _ if stop.is(ErrorKind::Exists) => Err(Problem::OtherStore(self.target.clone()).into()),
             Stop::Failed(_) | Stop::Suspended(_) => Err(stop),
         }
     }
@@ -94,9 +95,15 @@ pub(super) fn set_up(
     let mut record =
         PublishRecord::new(volume.clone(), slot.inner.clone(), node, Lifecycle::of(spec));
     record.label = spec.label.clone();
-    site.record(io, Record::Publish(record))?;
-    let call = CsiCall { volume, target: site.target.clone() };
-    site.mount(io, Effect::CsiPublish(call, spec.clone()), attempt)?;
+    let call = Effect::CsiPublish(CsiCall { volume, target: site.target.clone() }, spec.clone());
+    if attempt == Attempt::OverLostRecord {
+        // Until the driver has accepted the mount as this volume, a record would be a guess.
+        site.mount(io, call, attempt)?;
+        site.record(io, Record::Publish(record))?;
+    } else {
+        site.record(io, Record::Publish(record))?;
+        site.mount(io, call, attempt)?;
+    }
     group::apply(io, &site.target, spec.fs_group, Access::ReadWrite)
 }
 

@@ -207,7 +207,7 @@ pub(crate) fn is_remote(effect: EffectKind) -> bool {
 }
 
 impl Fault {
-    fn kind(&self) -> FaultKind {
+    pub(crate) fn kind(&self) -> FaultKind {
         match self {
             Self::Begin(Ailment::Outage(_)) => FaultKind::Outage,
             Self::Begin(Ailment::FullDisk) => FaultKind::FullDisk,

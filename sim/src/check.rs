@@ -14,7 +14,7 @@ use crate::search::{Aim, Findings, Scope, Space, search};
 use crate::setting::{Freedom, Setting};
 use crate::start::initial_state;
 use crate::world::Reduction;
-use crate::{Property, Scenario, World, WorldModel};
+use crate::{Lead, Profile, Property, Scenario, World, WorldModel};
 
 /// Where a search stops unless told otherwise. It is some gigabytes of memory.
 const DEFAULT_MAX_STATES: usize = 50_000_000;
@@ -28,7 +28,7 @@ pub struct Check {
     without: Vec<Guard>,
     max_states: usize,
     timeout: Option<Duration>,
-    aim: Aim,
+    profile: Option<Profile>,
 }
 
 /// How a search ended.
@@ -56,9 +56,10 @@ pub struct Report {
     pub states: usize,
     /// How many steps it followed.
     pub transitions: u64,
-    /// The violation that ended the search, and then any unsound belief that led up to it.
+    /// The violation that ended the search, and then any unsound belief that led up to it. Under a
+    /// [`Profile`], one for each property and each cause.
     pub violations: Vec<Violation>,
-    /// Why the verdict is [`Verdict::Incomplete`], if it is.
+    /// Why the verdict is [`Verdict::Incomplete`], or why a [`Profile`] may have more leads.
     pub shortfall: Option<String>,
     /// The kinds of effect that were performed with a crash right after.
     pub crashed_after: BTreeSet<EffectKind>,
@@ -76,6 +77,8 @@ pub struct Violation {
     pub story: String,
     /// Those steps as a scenario that replays.
     pub scenario: Scenario,
+    /// Under a [`Profile`], the guards that it comes down to.
+    pub lead: Option<Lead>,
 }
 
 impl Check {
@@ -86,7 +89,7 @@ impl Check {
             without: Vec::new(),
             max_states: DEFAULT_MAX_STATES,
             timeout: None,
-            aim: Aim::FirstHarm,
+            profile: None,
         }
     }
 
@@ -97,6 +100,15 @@ impl Check {
             self.without.push(guard);
         }
         self
+    }
+
+    /// Switches off the guards that `profile` lacks, and looks for every property that breaks.
+    #[must_use]
+    pub fn profile(self, profile: Profile) -> Self {
+        profile
+            .guards_off()
+            .into_iter()
+            .fold(Self { profile: Some(profile), ..self }, Self::without)
     }
 
     /// Gives up at about this many states, in place of the default of 50 million.
@@ -132,7 +144,11 @@ impl Check {
         let began = Instant::now();
         crate::on_deep_stack(|| {
             let report = self.search(self.world.0.reduction, began, &mut progress);
-            if self.world.0.reduction == Reduction::Off || report.verdict != Verdict::Violated {
+            if let Some(profile) = self.profile {
+                return self.follow_leads(profile, report, began, &mut progress);
+            } else if self.world.0.reduction == Reduction::Off
+                || report.verdict != Verdict::Violated
+            {
                 return report;
             }
             // The reduction may put steps into a counterexample that does not need them.
@@ -141,6 +157,32 @@ impl Check {
             let gravest = |report: &Report| report.violations.first().map(|it| it.property);
             if gravest(&full) == gravest(&report) { full } else { report }
         })
+    }
+
+    /// Explains each violation, and searches again with its guards on, since the shortest way to
+    /// break a property hides every other.
+    fn follow_leads(
+        &self,
+        profile: Profile,
+        mut report: Report,
+        began: Instant,
+        progress: &mut impl FnMut(usize),
+    ) -> Report {
+        let mut rest = self.clone();
+        for violation in &mut report.violations {
+            let lead = profile.explain(violation);
+            rest.without.retain(|guard| !lead.guards.contains(guard));
+            violation.lead = Some(lead);
+        }
+        if rest.without != self.without && !rest.without.is_empty() {
+            let next = rest.search(self.world.0.reduction, began, progress);
+            let more = rest.follow_leads(profile, next, began, progress);
+            report.violations.extend(more.violations);
+            report.shortfall = report.shortfall.or(more.shortfall);
+            report.states += more.states;
+            report.transitions += more.transitions;
+        }
+        report
     }
 
     pub(crate) fn search(
@@ -162,7 +204,8 @@ impl Check {
         let setting = self.setting();
         let mut space = Space::reduced(&setting, reduction);
         let start = space.pack(&initial_state(&setting));
-        let findings = search(&mut space, start, Scope::Everything, self.aim, supervise);
+        let aim = if self.profile.is_some() { Aim::EveryProperty } else { Aim::FirstHarm };
+        let findings = search(&mut space, start, Scope::Everything, aim, supervise);
         self.report(&space, findings)
     }
 
@@ -170,12 +213,11 @@ impl Check {
         let violations = findings.traces.iter().map(|trace| {
             let actions: Vec<_> =
                 trace.stem.iter().map(|edge| space.action(edge.action).clone()).collect();
-            let (scenario, story) =
-                counterexample(&self.world, &self.without, trace.property, &actions);
-            Violation { property: trace.property, steps: actions.len(), story, scenario }
+            counterexample(&self.world, &self.without, trace.property, &actions)
         });
         let violations: Vec<_> = violations.collect();
-        let shortfall = self.shortfall(&findings).filter(|_| violations.is_empty());
+        let shortfall =
+            self.shortfall(&findings).filter(|_| violations.is_empty() || self.profile.is_some());
         let verdict = match (violations.is_empty(), &shortfall) {
             (false, _) => Verdict::Violated,
             (true, Some(_)) => Verdict::Incomplete,

@@ -7,7 +7,7 @@ use mountright_model::manifests;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// The newest version of the world and scenario formats.
+/// The newest version of the world, scenario and report formats.
 const CURRENT: u32 = 1;
 
 /// Input that cannot be used: a world, a scenario or a manifest.
@@ -29,8 +29,14 @@ impl From<manifests::ManifestError> for Error {
 
 /// A format version that this release reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(try_from = "u32")]
+#[serde(try_from = "Stated")]
 pub(crate) struct Version(u32);
+
+#[derive(Deserialize)]
+#[serde(untagged, expecting = "`version` must be a whole number, without quotes")]
+enum Stated {
+    Number(u32),
+}
 
 impl Default for Version {
     fn default() -> Self {
@@ -38,10 +44,10 @@ impl Default for Version {
     }
 }
 
-impl TryFrom<u32> for Version {
+impl TryFrom<Stated> for Version {
     type Error = String;
 
-    fn try_from(version: u32) -> Result<Self, String> {
+    fn try_from(Stated::Number(version): Stated) -> Result<Self, String> {
         match version {
             CURRENT => Ok(Self(version)),
             0 => Err("there is no format version 0".into()),
@@ -64,7 +70,9 @@ pub(crate) fn parse<T: DeserializeOwned>(origin: &str, text: &str) -> Result<T, 
         #[serde(rename = "version")]
         _version: Version,
     }
-    let failed = |cause| Error::new(origin, cause);
+    let failed = |cause: serde_saphyr::Error| {
+        Error::new(origin, cause.to_string().trim_start_matches("error: "))
+    };
     serde_saphyr::from_str::<Header>(text).map_err(failed)?;
     serde_saphyr::from_str(text).map_err(failed)
 }

@@ -38,10 +38,12 @@ mod inspect;
 mod model;
 mod moves;
 mod page;
+mod profile;
 mod property;
 mod scenario;
 mod search;
 mod setting;
+mod simulate;
 mod start;
 mod state;
 mod story;
@@ -54,8 +56,10 @@ use mountright_engine::Guards;
 pub use self::check::{Check, Report, Verdict, Violation};
 pub use self::document::Error;
 pub use self::model::{Moment, Transition, WorldModel};
+pub use self::profile::{Lead, Profile};
 pub use self::property::Property;
 pub use self::scenario::{Replay, Scenario};
+pub use self::simulate::{Coverage, Digest, Failure, Length, Shard, Simulation, Summary};
 pub use self::world::{Demonstration, ManifestWorlds, Tier, World};
 
 /// Runs `work` on a thread with a large stack, since finding cycles recurses along paths.

@@ -133,7 +133,7 @@ impl VolumeInfo {
     }
 
     pub(crate) fn may_be(&self, kind: Kind) -> bool {
-        self.definition.kind == kind || self.definition.becomes == Some(kind)
+        self.definition.kinds().any(|it| it == kind)
     }
 }
 
@@ -224,9 +224,12 @@ impl Setting {
     }
 
     pub(crate) fn subject_id(&self, subject: &Subject) -> SubjectId {
-        let found = self.subjects.binary_search_by(|info| info.subject.cmp(subject));
-        found
-            .unwrap_or_else(|_| panic!("the engine works on {subject}, which is not in this world"))
+        let found = self.find_subject(subject);
+        found.unwrap_or_else(|| panic!("the engine works on {subject}, which is not in this world"))
+    }
+
+    pub(crate) fn find_subject(&self, subject: &Subject) -> Option<SubjectId> {
+        self.subjects.binary_search_by(|info| info.subject.cmp(subject)).ok()
     }
 
     /// Each attachable volume's staging, with the volume itself.
@@ -294,13 +297,12 @@ fn check_name(what: &str, name: &str) -> Result<(), String> {
 fn volumes(world: &Definition) -> Result<Vec<VolumeInfo>, String> {
     let volume = |(name, definition): (&String, &VolumeDefinition)| {
         check_name("volume", name)?;
-        let kinds = || [definition.kind].into_iter().chain(definition.becomes);
-        if let Some(misfit) = definition.with.iter().find(|it| !kinds().any(|kind| it.suits(kind)))
+        if let Some(misfit) =
+            definition.with.iter().find(|it| !definition.kinds().any(|kind| it.suits(kind)))
         {
             return Err(format!("volume {name}: `{misfit}` does not apply to {}", definition.kind));
         }
-        let mut users =
-            world.pods.values().filter(|pod| pod.writes.contains(name) || pod.reads.contains(name));
+        let mut users = world.pods.values().filter(|pod| pod.mounts(name));
         let first = users.next().ok_or_else(|| format!("no pod uses volume {name}"))?;
         if let Some(store) = &definition.store {
             check_name("store", store)?;
@@ -341,10 +343,7 @@ fn pods(world: &Definition, volumes: &[VolumeInfo]) -> Result<Vec<PodInfo>, Stri
                 .ok_or_else(|| format!("pod {name} uses {wanted}, which is not under `volumes`"))?;
             let access =
                 if pod.writes.contains(wanted) { Access::ReadWrite } else { Access::ReadOnly };
-            let definition = &volumes[volume].definition;
-            let kinds = [(definition.kind, Era::First)]
-                .into_iter()
-                .chain(definition.becomes.map(|kind| (kind, Era::Second)));
+            let kinds = volumes[volume].definition.kinds().zip([Era::First, Era::Second]);
             let asker = Asker { pod: &uid, access, label: label.as_ref() };
             let forms = kinds.map(|(kind, era)| Form::new(asker, &volumes[volume], kind, era));
             let forms = forms.collect::<Result<_, _>>().map_err(|cause| cause.to_string())?;

@@ -90,7 +90,7 @@ impl Host {
             Verb::Stage | Verb::Publish => self.driver_mount(call),
             Verb::Unpublish | Verb::Unstage => self.driver_unmount(call),
         };
-        result.map_err(|_| Failure::Refused)
+        result.map_err(|cause| if cause == Failure::Exists { cause } else { Failure::Refused })
     }
 
     fn driver_mount(&mut self, call: &Call) -> Result<(), Failure> {

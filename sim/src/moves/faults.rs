@@ -6,10 +6,11 @@ use mountright_model::{DiskContent, Mode, Path, Plugin, StageFolder, layout};
 use super::{Edit, View};
 use crate::action::{Action, Ailment, Fault};
 use crate::cluster::{Attachment, ControllerStep, Outage};
+use crate::form::Form;
 use crate::host::{Bytes, Fs, Health, Host, Keeper, Location, Node, Surface};
 use crate::setting::{Attachable, Setting, SubjectId, VolumeId};
 use crate::start;
-use crate::world::{FaultKind, Kind, Source};
+use crate::world::{FaultKind, Kind, Source, Trait};
 
 pub(super) fn list_late_calls(view: &View<'_>, actions: &mut Vec<Action>) {
     for call in &view.host().late_calls {
@@ -116,7 +117,7 @@ pub(super) fn inflict(edit: &mut Edit<'_>, fault: &Fault) {
         }
         Fault::DeadMount(volume) => {
             let store = live_store(setting, edit.host(), *volume).expect(LISTED).clone();
-            edit.host_mut().kill_mounts(&store);
+            kill_mounts(edit.host_mut(), &store);
         }
         Fault::StrayFile(dir) => edit.host_mut().put(stray_file(dir), data()),
         Fault::StrayMount(target) => {
@@ -136,14 +137,31 @@ pub(super) fn inflict(edit: &mut Edit<'_>, fault: &Fault) {
             let Attachable { name, handle, .. } = setting.staged_at(*stage);
             edit.cluster_mut().control(name, ControllerStep::Detach);
             let host = edit.host_mut();
-            host.kill_mounts(&Fs::Remote(handle.clone()));
+            kill_mounts(host, &Fs::Remote(handle.clone()));
             host.severed.insert(handle.clone());
         }
     }
 }
 
+/// Where no runtime can be asked, a pod counts as stopped from the moment that a mount of its dies.
+fn kill_mounts(host: &mut Host, store: &Fs) {
+    host.kill_mounts(store);
+    if !host.traits.has_runtime {
+        let stricken: Vec<_> =
+            host.containers.keys().filter(|pod| host.has_dead_mount(pod)).cloned().collect();
+        host.containers.retain(|pod, _| !stricken.contains(pod));
+    }
+}
+
+/// The disks that may come to hold someone's raw data. To vouch for one is to say that it will not.
+fn unvouched_disks(setting: &Setting) -> impl Iterator<Item = (VolumeId, &Form)> {
+    setting.forms().filter(|(id, form)| {
+        form.kind.is_on_disk() && !setting.volumes[*id].has(Trait::VouchedNoise)
+    })
+}
+
 fn renameable_devices(setting: &Setting, host: &Host) -> impl Iterator<Item = Path> {
-    let disks = setting.forms().filter(|(_, form)| form.kind.is_on_disk());
+    let disks = unvouched_disks(setting);
     let devices = disks.filter_map(|(_, form)| form.host_path().cloned());
     devices.filter(|device| {
         host.disk_at(device).is_some_and(|disk| !host.is_mounted(&Fs::Disk(disk.clone())))
@@ -152,12 +170,16 @@ fn renameable_devices(setting: &Setting, host: &Host) -> impl Iterator<Item = Pa
 }
 
 fn reusable_devices(setting: &Setting, host: &Host) -> impl Iterator<Item = Path> {
-    setting.forms().filter(|(_, form)| form.kind == Kind::LocalDisk).filter_map(|(volume, form)| {
-        let users = setting.uses_of(volume).map(|(pod, _)| layout::pod_dir(&setting.pods[pod].uid));
-        let mut folders = users.chain(form.stage.iter().map(layout::stage_dir));
-        let device = form.host_path().filter(|_| folders.all(|dir| host.node(&dir).is_none()))?;
-        (!host.holds_data(host.disk_at(device)?)).then(|| device.clone())
-    })
+    unvouched_disks(setting).filter(|(_, form)| form.kind == Kind::LocalDisk).filter_map(
+        |(volume, form)| {
+            let users =
+                setting.uses_of(volume).map(|(pod, _)| layout::pod_dir(&setting.pods[pod].uid));
+            let mut folders = users.chain(form.stage.iter().map(layout::stage_dir));
+            let device =
+                form.host_path().filter(|_| folders.all(|dir| host.node(&dir).is_none()))?;
+            (!host.holds_data(host.disk_at(device)?)).then(|| device.clone())
+        },
+    )
 }
 
 /// The disk or remote filesystem that the volume has mounted, if that is alive.

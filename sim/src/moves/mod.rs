@@ -25,7 +25,7 @@ use crate::setting::Setting;
 use crate::world::FaultKind;
 
 /// A sort of actor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Role {
     /// One running operation.
     Operation,
@@ -48,6 +48,22 @@ impl Role {
     /// The others whose actions are bound to happen, beside operations and timers.
     pub(crate) const DUTIFUL: [Self; 5] =
         [Self::Repairs, Self::Watches, Self::Controller, Self::Runtime, Self::SubPaths];
+
+    pub(crate) fn of(action: &Action) -> Self {
+        match action {
+            Action::Effect(..) | Action::Finish(_) => Self::Operation,
+            Action::Timer(_) => Self::Timers,
+            Action::Hear(_) => Self::Watches,
+            Action::Control(..) => Self::Controller,
+            Action::AskForSubPath(..) => Self::SubPaths,
+            Action::StartContainers(_) | Action::StopContainers(_) => Self::Runtime,
+            Action::Heal(_) => Self::Repairs,
+            Action::User(..) => Self::User,
+            Action::Crash(_) => Self::Crashes,
+            Action::Fault(fault) => Self::Faults(fault.kind()),
+            Action::LandCall(..) | Action::LandWrite(_) => Self::LateCalls,
+        }
+    }
 
     /// Adds every action of this role that the budget covers.
     pub(crate) fn list(self, view: &View<'_>, actions: &mut Vec<Action>) {

@@ -4,12 +4,13 @@
 //! fault that never heals, a refused disk, missing content, a conflict with another pod, or a lost
 //! identity.
 
-use mountright_engine::Subject;
-use mountright_model::{Access, DiskContent, layout};
+use mountright_engine::{Belief, Selinux, Subject};
+use mountright_model::{Access, DiskContent, Plugin, layout};
 
 use super::{Breach, Facts, Property};
 use crate::cluster::Outage;
 use crate::form::Form;
+use crate::host::Health;
 use crate::setting::{Attachable, PodId, Setting, SubjectId, SubjectInfo, Use, VolumeId};
 use crate::state::State;
 use crate::words::Words;
@@ -57,13 +58,37 @@ impl<'a> Judge<'a> {
 
     /// Whether nobody can say any more that this pod is gone, or what it wants.
     fn is_out_of_reach(&self, pod: PodId) -> bool {
-        let info = &self.facts.setting.pods[pod];
-        let has_record =
-            self.facts.host.node(&layout::pod_dir(&info.uid).join(layout::POD_RECORD)).is_some();
-        let is_foreign = matches!(info.start, Start::Inherited | Start::Orphaned) && !has_record;
-        let is_gone = !self.facts.cluster.is_active(pod);
-        (self.api_is_lost() && (info.source == Source::Api || (is_gone && !has_record)))
-            || (is_gone && is_foreign && !self.facts.host.traits.has_runtime)
+        let Facts { setting, host, cluster, .. } = self.facts;
+        let (info, is_gone) = (&setting.pods[pod], !cluster.is_active(pod));
+        let dir = layout::pod_dir(&info.uid);
+        let lacks_record = || host.node(&dir.join(layout::POD_RECORD)).is_none();
+        // What someone else has put into a folder that has no record makes it look like a kubelet's.
+        let is_foreign = || {
+            matches!(info.start, Start::Inherited | Start::Orphaned)
+                || host.node(&dir.join("stray")).is_some()
+        };
+        (self.api_is_lost() && (info.source == Source::Api || (is_gone && lacks_record())))
+            || (is_gone && !host.traits.has_runtime && lacks_record() && is_foreign())
+    }
+
+    /// Whether a pod's CSI mount has lost its record, so that it may be of any CSI volume.
+    fn has_nameless_mount(&self) -> bool {
+        let host = self.facts.host;
+        host.history
+            .damaged
+            .iter()
+            .any(|dir| dir.starts_with(&layout::pods()) && host.node(dir).is_some())
+    }
+
+    /// The forms in which other pods hold the volume, and will go on holding it.
+    fn rivals(&self, pod: PodId, volume: VolumeId) -> impl Iterator<Item = &'a Form> {
+        let Facts { setting, host, cluster, .. } = self.facts;
+        let others = setting.uses_of(volume).filter(move |(other, _)| *other != pod);
+        let lasting = others.filter(move |(other, _)| {
+            cluster.is_active(*other) || self.is_out_of_reach(*other) || self.is_pinned(*other)
+        });
+        let forms = lasting.flat_map(|(_, used)| used.forms());
+        forms.filter(|theirs| host.node(&layout::slot_dir(&theirs.slot)).is_some())
     }
 
     /// Whether a fault that never heals stands between this pod and this volume.
@@ -81,12 +106,6 @@ impl<'a> Judge<'a> {
     fn is_refused(&self, pod: PodId, volume: VolumeId, form: &Form) -> bool {
         let Facts { setting, host, cluster, .. } = self.facts;
         let info = &setting.volumes[volume];
-        let has_rival = || {
-            let mut rivals = self
-                .active_uses()
-                .filter(|(other, used, _)| *other != pod && used.volume == volume);
-            rivals.any(|(_, _, theirs)| host.node(&layout::slot_dir(&theirs.slot)).is_some())
-        };
         let has_no_writer = || {
             self.active_uses()
                 .all(|(_, used, _)| used.volume != volume || used.access == Access::ReadOnly)
@@ -108,18 +127,57 @@ impl<'a> Judge<'a> {
             }
         };
         let cannot_attach = form.kind == Kind::CsiAttached && setting.config.cluster.is_none();
-        let mut sharers = self.active_uses().filter(|(_, used, _)| used.volume == volume);
-        let has_other_label = sharers.any(|(_, _, theirs)| {
-            theirs.label != form.label && host.node(&layout::slot_dir(&theirs.slot)).is_some()
-        });
+        let staged = form.stage.as_ref().and_then(|it| host.mount_at(&layout::stage_mount(it)));
+        let needs_it_alone =
+            info.has(Trait::OnePodOnly) || staged.is_some_and(|it| it.health != Health::Live);
+        // Whether a local volume's group may be changed depends on what its other pods want.
+        let awaits_word_of = |theirs: &Form| {
+            let mut users = setting.uses_of(volume).map(|(user, _)| user);
+            form.slot.plugin == Plugin::Local
+                && form.spec.fs_group.is_some()
+                && users.any(|user| {
+                    setting.pods[user].uid == theirs.slot.pod
+                        && (self.is_out_of_reach(user) || !cluster.is_active(user))
+                })
+        };
+        let may_clash = form.csi_volume().is_some()
+            && (needs_it_alone || setting.config.selinux != Selinux::Off);
         is_unusable
-            || has_other_label
             || cannot_attach
-            || (info.has(Trait::OnePodOnly) && has_rival())
+            || self.rivals(pod, volume).any(|theirs| {
+                needs_it_alone || awaits_word_of(theirs) || theirs.label != form.label
+            })
+            || (may_clash && self.has_nameless_mount())
+    }
+
+    /// Whether a hung call keeps one of the pod's volumes, and with it the pod's folder, in place.
+    fn is_pinned(&self, pod: PodId) -> bool {
+        let mut volumes = self.facts.setting.pods[pod].uses.iter().map(|used| used.volume);
+        volumes.any(|volume| {
+            self.hung().any(|hung| hung.volume == Some(volume)) && self.is_stuck(Some(pod), volume)
+        }) || self.hung().any(|hung| hung.pod == Some(pod))
+    }
+
+    /// Whether the pod has come back under its UID, to a folder that can never be removed first.
+    fn awaits_its_predecessor(&self, pod: PodId) -> bool {
+        let Facts { setting, claims, .. } = self.facts;
+        let folder = setting.subject_id(&Subject::Pod(setting.pods[pod].uid.clone()));
+        claims.beliefs[folder] == Belief::Uncertain && self.is_pinned(pod)
+    }
+
+    /// Whether the form's subPath neither exists nor can be made.
+    fn lacks_part(&self, form: &Form) -> bool {
+        let (host, top) = (self.facts.host, layout::slot_mount(&form.slot));
+        form.sub_path.as_ref().zip(host.mount_at(&top)).is_some_and(|(part, mount)| {
+            mount.health != Health::Live
+                || (mount.shown_options().contains("ro")
+                    && host.node(&top.join(&part.path)).is_none())
+        })
     }
 
     fn is_excused(&self, pod: PodId, volume: VolumeId, form: &Form) -> bool {
         self.is_stuck(Some(pod), volume)
+            || self.awaits_its_predecessor(pod)
             || (self.is_refused(pod, volume, form)
                 && self.facts.claims.errors.contains(&(pod, volume)))
     }
@@ -153,6 +211,7 @@ impl<'a> Judge<'a> {
                 Some(_) if self.lags_in_size(used.volume, form) => "never gets its full size",
                 Some(_)
                     if form.sub_path.is_some()
+                        && !self.lacks_part(form)
                         && !self.facts.host.containers.contains_key(&form.slot.pod)
                         && claims.ready_pods.contains(&pod)
                         && !claims.bound_parts.contains(&(pod, used.volume)) =>
@@ -169,6 +228,7 @@ impl<'a> Judge<'a> {
         });
         let has_excuse = |pod: PodId| {
             self.is_out_of_reach(pod)
+                || self.is_pinned(pod)
                 || self.active_uses().any(|(user, used, form)| {
                     user == pod && self.is_excused(pod, used.volume, form)
                 })
@@ -200,21 +260,16 @@ impl<'a> Judge<'a> {
     /// Whether something for which there is no more use cannot be removed.
     fn cannot_go(&self, info: &SubjectInfo) -> bool {
         let is_lost = || {
+            let is_damaged =
+                info.dir().is_some_and(|dir| self.facts.host.history.damaged.contains(&dir));
+            let told = || self.state.agent.reconciler.leftovers().remove(&info.subject);
             matches!(info.subject, Subject::Stage(_))
-                && info.dir().is_some_and(|dir| self.facts.host.history.damaged.contains(&dir))
-                && self.state.agent.reconciler.leftovers().contains_key(&info.subject)
+                && (is_damaged || self.has_nameless_mount())
+                && told().is_some()
         };
         match (info.pod, info.volume) {
             (pod, Some(volume)) => self.is_stuck(pod, volume) || is_lost(),
-            (Some(pod), None) => {
-                let mut volumes = self.facts.setting.pods[pod].uses.iter().map(|used| used.volume);
-                self.is_out_of_reach(pod)
-                    || self.hung().any(|hung| hung.pod == Some(pod))
-                    || volumes.any(|volume| {
-                        self.hung().any(|hung| hung.volume == Some(volume))
-                            && self.is_stuck(Some(pod), volume)
-                    })
-            }
+            (Some(pod), None) => self.is_out_of_reach(pod) || self.is_pinned(pod),
             (None, None) => false,
         }
     }
@@ -224,8 +279,29 @@ impl<'a> Judge<'a> {
         let stays = |info: &SubjectInfo| {
             self.facts.has_trace(info) && !self.is_wanted(info) && !self.cannot_go(info)
         };
-        let id = setting.subjects.iter().rposition(stays)?;
+        let Some(id) = setting.subjects.iter().rposition(stays) else {
+            return self.left_over_intent();
+        };
         Some(format!("no pod wants {}, and it stays for ever", Words(setting).subject(id)))
+    }
+
+    /// An intent to format, or its draft, that has outlived the staging folder that it belongs to.
+    fn left_over_intent(&self) -> Option<String> {
+        let (setting, host) = (self.facts.setting, self.facts.host);
+        let is_staged = |(_, form): &(_, &Form)| {
+            form.stage.iter().any(|it| host.node(&layout::stage_dir(it)).is_some())
+        };
+        let owed: Vec<_> = setting
+            .forms()
+            .filter(is_staged)
+            .map(|(_, form)| layout::format_intent(&form.slot.inner))
+            .collect();
+        let entries = host.entries(&layout::format_intents());
+        let stray = entries.iter().find(|entry| {
+            owed.iter()
+                .all(|name| entry.name != *name && entry.name != layout::draft(name.as_str()))
+        })?;
+        Some(format!("no volume is being formatted, and the intent {} stays for ever", stray.name))
     }
 
     fn still_reserved(&self) -> Option<String> {
@@ -251,6 +327,7 @@ impl<'a> Judge<'a> {
                 || self.active_uses().any(|(pod, used, form)| {
                     serves(pod, used.volume)
                         && (self.is_refused(pod, used.volume, form)
+                            || self.lacks_part(form)
                             || self.is_too_small(form) == Some(true))
                 })
         };

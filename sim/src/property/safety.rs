@@ -115,7 +115,7 @@ impl<'a> Facts<'a> {
     fn wrong_store(self, (pod, volume, form): (PodId, VolumeId, &Form)) -> Option<String> {
         let fault = self
             .store_fault(volume, form)
-            .or_else(|| self.group_fault(form))
+            .or_else(|| self.group_fault(volume, form))
             .or_else(|| self.part_fault(pod, volume, form))?;
         let (name, pod) = (&self.setting.volumes[volume].name, &self.setting.pods[pod].uid);
         Some(format!("{name} is called ready for pod {pod}, but {fault}"))
@@ -184,7 +184,12 @@ impl<'a> Facts<'a> {
         }
     }
 
-    fn group_fault(self, form: &Form) -> Option<&'static str> {
+    fn group_fault(self, volume: VolumeId, form: &Form) -> Option<&'static str> {
+        // A local volume keeps its group while a pod that asked for none holds it, as a kubelet's does.
+        let mut uses = self.setting.uses_of(volume).flat_map(|(_, used)| used.forms());
+        if form.slot.plugin == Plugin::Local && uses.any(|it| it.spec.fs_group.is_none()) {
+            return None;
+        }
         let (gid, top) = (form.spec.fs_group?.gid, layout::slot_mount(&form.slot));
         let dir = if form.kind.has_content() { self.current_version(&top)? } else { top.clone() };
         let location = self.host.resolve(&dir);
@@ -333,23 +338,12 @@ impl<'a> Facts<'a> {
 pub(crate) fn overlap(setting: &Setting, running: &[&Running]) -> Option<Breach> {
     // The driver is a CSI volume's only keeper, so what counts there is two calls at once. Every
     // order is searched, so two operations that overlap and both call are seen at their calls.
-    let works_on_volume = |running: &Running| {
-        let volume = setting.subjects[running.subject].volume?;
-        let is_working = match setting.forms_of(volume) {
-            [form]
-                if matches!(
-                    form.kind,
-                    Kind::LocalDirectory | Kind::LocalDisk | Kind::LocalBlock
-                ) =>
-            {
-                true
-            }
-            forms => {
-                let is_calling = running.effect().and_then(Call::of).is_some();
-                is_calling && forms.iter().all(|form| form.kind.is_shared())
-            }
-        };
-        is_working.then_some(volume)
+    let share_a_store = |a: &Running, b: &Running, volume| match setting.forms_of(volume) {
+        [form] if form.kind == Kind::LocalDirectory || form.kind.is_on_disk() => true,
+        _ => {
+            let [one, other] = [a, b].map(|it| Some(Call::of(it.effect()?)?.volume));
+            one.is_some() && one == other
+        }
     };
     let conflict = |a: &Running, b: &Running| {
         let [one, other] = [a, b].map(|running| &setting.subjects[running.subject]);
@@ -358,7 +352,7 @@ pub(crate) fn overlap(setting: &Setting, running: &[&Running]) -> Option<Breach>
             || (one.pod == other.pod && kinds().contains(&TaskKind::Sweep))
             || (one.volume == other.volume
                 && kinds() != [TaskKind::TearDown; 2]
-                && works_on_volume(a).is_some_and(|it| works_on_volume(b) == Some(it)))
+                && one.volume.is_some_and(|volume| share_a_store(a, b, volume)))
     };
     let mut pairs = running
         .iter()

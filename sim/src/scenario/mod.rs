@@ -123,6 +123,15 @@ impl Scenario {
         self
     }
 
+    pub(crate) fn world(&self) -> &World {
+        &self.world
+    }
+
+    /// The same steps with just these guards off.
+    pub(crate) fn without_only(self, without: Vec<Guard>) -> Self {
+        Self { without, ..self }
+    }
+
     /// The same faults against the full engine, which is then left to settle. A step that the
     /// guards make impossible is passed over, and the transcript says so.
     #[must_use]
@@ -148,6 +157,12 @@ impl Scenario {
             breaks: self.breaks,
         };
         serde_saphyr::to_string(&file).expect("strings, lists and maps are all YAML")
+    }
+
+    /// The same, below `comment`.
+    pub fn to_commented_yaml(&self, comment: &str) -> String {
+        let lines = comment.lines().map(|line| format!("{}\n", format!("# {line}").trim_end()));
+        format!("{}\n{}", lines.collect::<String>(), self.to_yaml())
     }
 }
 

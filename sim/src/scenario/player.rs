@@ -58,6 +58,8 @@ impl Replay {
 /// A run under way.
 pub(super) struct Run {
     start: Packed,
+    /// The property that the steps are meant to break, which settling looks for first.
+    featured: Option<Property>,
     pub(super) path: Vec<Edge>,
     /// What to say once the path has this many steps.
     remarks: Vec<(usize, String)>,
@@ -76,10 +78,8 @@ pub(super) fn replay(scenario: &Scenario) -> Result<Replay, Error> {
         let setting = setting_of(&scenario.world, without);
         let mut space = Space::new(&setting);
         let start = space.pack(&initial_state(&setting));
-        let run = Run::play(&mut space, start, &scenario.steps, strictness);
-        Ok(run
-            .map_err(|cause| Error::new(&scenario.origin, cause))?
-            .retell(&space, scenario.breaks))
+        let run = Run::play(&mut space, start, &scenario.steps, scenario.breaks, strictness);
+        Ok(run.map_err(|cause| Error::new(&scenario.origin, cause))?.retell(&space))
     };
     // Played as written first, so that a mistake in a step is never passed over.
     let as_written = play(&scenario.written_without, Strictness::Exact)?;
@@ -96,7 +96,7 @@ impl Scenario {
         let setting = setting_of(&self.world, &self.without);
         let mut space = Space::new(&setting);
         let start = space.pack(&initial_state(&setting));
-        let run = Run::play(&mut space, start, &self.steps, Strictness::Lenient);
+        let run = Run::play(&mut space, start, &self.steps, self.breaks, Strictness::Lenient);
         let path = run.map_err(|cause| Error::new(&self.origin, cause))?.path;
         let scenes = Run::scenes(&space, start, &path);
         drop(space);
@@ -109,10 +109,11 @@ impl Run {
         space: &mut Space<'_>,
         start: Packed,
         steps: &[String],
+        featured: Option<Property>,
         strictness: Strictness,
     ) -> Result<Self, String> {
         let (path, remarks, unmet_expectations) = Default::default();
-        let mut run = Self { start, path, remarks, unmet_expectations, missed: None };
+        let mut run = Self { start, featured, path, remarks, unmet_expectations, missed: None };
         for (at, step) in steps.iter().enumerate() {
             let named = |cause| format!("step {} (`{step}`) {cause}", at + 1);
             let step = step.split_whitespace().collect::<Vec<_>>().join(" ");
@@ -200,7 +201,14 @@ impl Run {
             |states| if states < most { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
         // Without a budget, no time goes into listing the faults that would not be followed.
         let start = self.end().with_budget(Budget::SPENT);
-        let findings = search(space, start, Scope::Undisturbed, Aim::FirstHarm, limit);
+        let mut findings = search(space, start, Scope::Undisturbed, Aim::FirstHarm, limit);
+        let first = findings.traces.first().map(|trace| trace.property);
+        if let Some(featured) = self.featured.filter(|it| first.is_some_and(|first| first != *it)) {
+            let found = search(space, start, Scope::Undisturbed, Aim::Only(featured), limit).traces;
+            findings
+                .traces
+                .splice(..0, found.into_iter().filter(|trace| trace.property == featured));
+        }
         if let Some(Trace { property, stem, cycle }) = findings.traces.into_iter().next() {
             let restored =
                 |edge: Edge| Edge { target: edge.target.with_budget(Budget::ENDLESS), ..edge };
@@ -265,11 +273,11 @@ impl Run {
         found
     }
 
-    /// Tells the run up to the breach of `featured`, or else of the gravest property, or to its end.
-    pub(super) fn retell(&self, space: &Space<'_>, featured: Option<Property>) -> Replay {
+    /// Tells the run up to the breach of the featured property, or else of the gravest property, or to its end.
+    pub(super) fn retell(&self, space: &Space<'_>) -> Replay {
         let mut found = self.breaches(space);
         found.sort_by_key(|(length, (it, _))| {
-            (Some(*it) != featured, *it == Property::BeliefIsSound, *length)
+            (Some(*it) != self.featured, *it == Property::BeliefIsSound, *length)
         });
         let length = found.first().map_or(self.path.len(), |(length, _)| *length);
         let scenes = Self::scenes(space, self.start, &self.path[..length]);

@@ -8,9 +8,31 @@ use crate::action::Action;
 use crate::condition::Statement;
 use crate::property::breaches;
 use crate::search::{Packed, Space};
+use crate::setting::Setting;
 use crate::start::initial_state;
 use crate::words::Words;
-use crate::{Property, World};
+use crate::{Property, Violation, World};
+
+/// Beyond this many steps, finding the fewest that imply the others takes too long.
+const MOST_STEPS_TO_CONDENSE: usize = 300;
+
+/// The scenario that names each of `actions`.
+fn verbatim(
+    setting: &Setting,
+    without: &[Guard],
+    property: Property,
+    actions: &[Action],
+) -> Scenario {
+    let steps = actions.iter().map(|action| Words(setting).step(action));
+    Scenario {
+        origin: setting.world.name.clone(),
+        world: World(setting.world.clone()),
+        without: without.to_vec(),
+        steps: steps.chain(property.is_liveness().then(|| SETTLE.to_owned())).collect(),
+        breaks: Some(property),
+        written_without: without.to_vec(),
+    }
+}
 
 /// The scenario in which `actions` break `property`, and its story.
 pub(crate) fn counterexample(
@@ -18,23 +40,41 @@ pub(crate) fn counterexample(
     without: &[Guard],
     property: Property,
     actions: &[Action],
-) -> (Scenario, String) {
-    let mut scenario = Scenario {
-        origin: world.name().into(),
-        world: world.clone(),
-        without: without.to_vec(),
-        steps: Vec::new(),
-        breaks: Some(property),
-        written_without: without.to_vec(),
-    };
+) -> Violation {
+    condensed(world, without, property, actions)
+        .unwrap_or_else(|| transcribed(world, without, property, actions))
+}
+
+/// With every step named.
+fn transcribed(
+    world: &World,
+    without: &[Guard],
+    property: Property,
+    actions: &[Action],
+) -> Violation {
+    let scenario = verbatim(&setting_of(world, without), without, property, actions);
+    let story =
+        scenario.replay().map_or_else(|error| error.to_string(), |replay| replay.transcript);
+    Violation { property, steps: actions.len(), story, scenario, lead: None }
+}
+
+/// In the fewest steps, if they are few enough and break `property` by themselves.
+fn condensed(
+    world: &World,
+    without: &[Guard],
+    property: Property,
+    actions: &[Action],
+) -> Option<Violation> {
     let setting = setting_of(world, without);
+    let mut scenario = verbatim(&setting, without, property, actions);
     let mut space = Space::new(&setting);
     let start = space.pack(&initial_state(&setting));
     let mut writer = Writer { space, start, property, length: actions.len() };
+    let mut steps = scenario.steps;
+    if steps.len() > MOST_STEPS_TO_CONDENSE || writer.reproduce(&steps).is_none() {
+        return None;
+    }
 
-    let mut steps: Vec<String> =
-        actions.iter().map(|action| Words(&setting).step(action)).collect();
-    steps.extend(property.is_liveness().then(|| SETTLE.to_owned()));
     // A step that is bound to happen can go if the others imply it.
     let mut is_implicit: Vec<bool> =
         actions.iter().map(|action| action.actor().is_some()).collect();
@@ -53,10 +93,15 @@ pub(crate) fn counterexample(
         writer.say_as_condition(&mut steps, at);
     }
 
-    let run = writer.reproduce(&steps).expect("a counterexample's own steps reproduce it");
-    let story = run.retell(&writer.space, Some(property)).transcript;
+    let replay = writer.reproduce(&steps)?.retell(&writer.space);
     scenario.steps = steps;
-    (scenario, story)
+    Some(Violation {
+        property,
+        steps: replay.steps,
+        story: replay.transcript,
+        scenario,
+        lead: None,
+    })
 }
 
 struct Writer<'a> {
@@ -68,7 +113,7 @@ struct Writer<'a> {
 
 impl Writer<'_> {
     fn play(&mut self, steps: &[String]) -> Option<Run> {
-        Run::play(&mut self.space, self.start, steps, Strictness::Exact).ok()
+        Run::play(&mut self.space, self.start, steps, Some(self.property), Strictness::Exact).ok()
     }
 
     /// The run of `steps`, if it breaks the property and is no longer than the counterexample.

@@ -120,8 +120,17 @@ fn the_reduction_hides_no_guards_race() {
         let mut definition = built_in(world).0;
         definition.crashes.kinds.remove(&crate::world::CrashKind::PowerCut);
         definition.faults.kinds.retain(|kind| !super::reduction::tampers(*kind));
-        // These three races need just what a reduced world cannot have.
-        if [Guard::SyncRecords, Guard::CompareContent, Guard::SweepStopsAtMounts].contains(&guard) {
+        // These races need just what a reduced world cannot have.
+        use Guard as G;
+        if [
+            G::SyncRecords,
+            G::CompareContent,
+            G::SweepStopsAtMounts,
+            G::TearDownWithoutRecord,
+            G::QuarantineStrays,
+        ]
+        .contains(&guard)
+        {
             continue;
         }
         let check = Check::new(World(definition)).without(guard);

@@ -14,6 +14,8 @@ use crate::{Error, Property};
 pub enum Tier {
     /// Seconds. These are searched by default, and in the tests.
     Quick,
+    /// Minutes, and gigabytes. These are searched on request.
+    Deep,
 }
 
 macro_rules! worlds {

@@ -6,6 +6,7 @@ mod from_manifests;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use mountright_model::Access;
 use serde::{Deserialize, Serialize};
 
 pub use self::builtin::{Demonstration, Tier};
@@ -187,6 +188,30 @@ pub(crate) enum Kind {
     CsiInline,
 }
 
+impl PodDefinition {
+    pub(crate) fn mount(&mut self, volume: String, access: Access) {
+        match access {
+            Access::ReadWrite => self.writes.insert(volume),
+            Access::ReadOnly => self.reads.insert(volume),
+        };
+    }
+
+    pub(crate) fn mounts(&self, volume: &str) -> bool {
+        self.writes.contains(volume) || self.reads.contains(volume)
+    }
+}
+
+impl VolumeDefinition {
+    pub(crate) fn plain(kind: Kind) -> Self {
+        Self { kind, with: BTreeSet::new(), becomes: None, store: None }
+    }
+
+    /// The kind of each of its forms.
+    pub(crate) fn kinds(&self) -> impl Iterator<Item = Kind> + use<> {
+        [self.kind].into_iter().chain(self.becomes)
+    }
+}
+
 impl Kind {
     pub(crate) fn has_content(self) -> bool {
         self.has_object() || self == Self::DownwardApi
@@ -214,7 +239,17 @@ impl Kind {
 
 /// What sets a volume apart from the plainest of its kind.
 #[derive(
-    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, strum::Display,
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Serialize,
+    Deserialize,
+    strum::Display,
+    strum::VariantArray,
 )]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]

@@ -1,7 +1,9 @@
 //! The `mountright` command: its output, its JSON and its exit codes.
 
 use std::fs;
-use std::process::Command;
+use std::process::{Command, Output, Stdio};
+use std::thread;
+use std::time::Duration;
 
 use serde_json::Value;
 use tempfile::TempDir;
@@ -26,9 +28,19 @@ impl Shell {
         self
     }
 
-    fn run(&self, arguments: &str) -> Ran {
+    fn command(&self, arguments: &str) -> Command {
         let mut command = Command::new(env!("CARGO_BIN_EXE_mountright"));
-        let output = command.args(arguments.split(' ')).current_dir(&self.0).output().unwrap();
+        command.args(arguments.split(' ')).current_dir(&self.0).env_remove("JOB_COMPLETION_INDEX");
+        command
+    }
+
+    fn run(&self, arguments: &str) -> Ran {
+        self.command(arguments).output().unwrap().into()
+    }
+}
+
+impl From<Output> for Ran {
+    fn from(output: Output) -> Self {
         let text = |bytes| String::from_utf8(bytes).unwrap();
         Ran {
             code: output.status.code().unwrap(),
@@ -138,6 +150,12 @@ fn bad_input_exits_2_and_names_its_cause() {
         ("check nowhere", "no such built-in world"),
         ("check --without luck", "luck"),
         ("replay absent.yaml", "absent.yaml"),
+        ("check --profile nomad", "nomad"),
+        ("simulate -f service.yaml", "service.yaml: there is no pod"),
+        ("simulate --shard 3/3", "I from 0 to N - 1"),
+        ("simulate --shard 3", "JOB_COMPLETION_INDEX"),
+        ("simulate --runs 5 --duration 1s", "cannot be used with"),
+        ("merge broken.yaml", "broken.yaml: not a report"),
     ] {
         let ran = shell.run(arguments);
         assert_eq!((ran.code, ran.stdout.as_str()), (2, ""), "{arguments}");
@@ -158,8 +176,72 @@ fn each_guard_is_listed_with_a_listed_world() {
 
 #[test]
 fn every_command_has_an_example_in_its_help() {
-    for command in ["check", "worlds", "guards", "replay"] {
+    for command in ["check", "simulate", "merge", "worlds", "guards", "replay"] {
         let help = Shell::new().run(&format!("{command} --help")).stdout;
         assert!(help.contains(&format!("\n  mountright {command}")), "{help}");
+    }
+}
+
+#[test]
+fn the_shards_of_a_job_merge_into_the_unsharded_run_and_its_scenario() {
+    let simulate = "simulate --runs 40 --seed 100 --without wait-for-containers --json";
+    let mut shell = Shell::new();
+    for index in ["0", "1"] {
+        let pod = Shell::new();
+        let ran = Ran::from(
+            pod.command(&format!("{simulate} --shard 2"))
+                .env("JOB_COMPLETION_INDEX", index)
+                .output()
+                .unwrap(),
+        );
+        shell = shell.with(&format!("{index}.json"), &ran.stdout);
+    }
+    let (merged, whole) = (shell.run("merge 1.json 0.json --json"), Shell::new().run(simulate));
+    assert_eq!((merged.code, whole.code), (1, 1));
+    for field in ["digest", "runs", "steps", "violations"] {
+        assert_eq!(merged.json()[field], whole.json()[field]);
+    }
+    let scenario = merged.json()["violations"][0]["scenario"].as_str().unwrap().to_owned();
+    assert_eq!(shell.run(&format!("replay {scenario}")).code, 1);
+}
+
+#[test]
+fn a_merge_that_lacks_a_shard_exits_3() {
+    let shard = Shell::new().run("simulate --runs 6 --shard 1/3 --json");
+    let merged = Shell::new().with("1.json", &shard.stdout).run("merge 1.json");
+    assert_eq!((shard.code, merged.code), (0, 3));
+    assert!(merged.stderr.contains("no report for shard 0, 2"), "{}", merged.stderr);
+    assert!(merged.stdout.contains("NEVER: "), "two runs cannot reach everything");
+}
+
+#[test]
+#[cfg(target_os = "linux")]
+fn an_interrupted_simulation_still_reports() {
+    let shell = Shell::new();
+    let child =
+        shell.command("simulate --duration 1h --json").stdout(Stdio::piped()).spawn().unwrap();
+    // It starts its threads once it listens for the signal.
+    while fs::read_dir(format!("/proc/{}/task", child.id())).unwrap().count() < 2 {
+        thread::sleep(Duration::from_millis(10));
+    }
+    assert!(
+        Command::new("sh")
+            .args(["-c", "kill -INT $0", &child.id().to_string()])
+            .status()
+            .unwrap()
+            .success()
+    );
+    let ran = Ran::from(child.wait_with_output().unwrap());
+    assert_eq!((ran.code, &ran.json()["interrupted"]), (3, &true.into()));
+}
+
+#[test]
+fn the_kubelets_profile_calls_its_findings_leads() {
+    let ran = Shell::new().run("check refused-disks --profile kubelet");
+    assert_eq!(ran.code, 1);
+    for words in
+        ["not the kubelet", "Lead: the lack of prove-blank\n    may break no-format-over-data"]
+    {
+        assert!(ran.stdout.contains(words), "{}", ran.stdout);
     }
 }

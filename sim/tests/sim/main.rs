@@ -8,8 +8,10 @@ mod formats;
 mod guards;
 mod manifests;
 mod page;
+mod profile;
 mod races;
 mod scenarios;
+mod simulate;
 mod stateright_agrees;
 mod worlds;
 

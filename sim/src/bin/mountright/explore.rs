@@ -1,14 +1,14 @@
 //! `mountright explore`.
 
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 use std::{env, thread};
 
-use mountright_sim::{Check, Guard, World};
+use mountright_sim::{Check, Guard};
 use stateright::Model;
 
-use crate::{Exit, Failure, guard_parser, output};
+use crate::{Exit, Failure, files, guard_parser, output};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -24,7 +24,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
-    let world = find(&arguments.world)?;
+    let world = files::read_world(&arguments.world)?;
     let name = world.name().to_owned();
     let model = arguments.without.iter().copied().fold(Check::new(world), Check::without).model();
 
@@ -48,12 +48,4 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     // It serves until the process ends, so it returns only by a panic, which has been printed.
     _ = server.join();
     Err(format!("the Explorer on {address} has stopped").into())
-}
-
-fn find(name: &Path) -> Result<World, Failure> {
-    match World::built_in(&name.to_string_lossy()) {
-        Ok(world) => Ok(world),
-        Err(unknown) if !name.exists() && name.extension().is_none() => Err(unknown.into()),
-        Err(_) => Ok(World::read(name)?),
-    }
 }

@@ -2,10 +2,12 @@
 
 mod check;
 mod explore;
+mod files;
 mod list;
 mod output;
 mod progress;
 mod replay;
+mod simulate;
 
 use std::process::ExitCode;
 
@@ -39,8 +41,19 @@ enum Command {
 Examples:
   mountright check
   mountright check -f my-app.yaml
+  mountright check -f my-app.yaml --profile kubelet
   mountright check csi-attached --without scan-staged-volumes")]
     Check(check::Arguments),
+    /// Make seeded random runs of large worlds, or of your own manifests
+    #[command(after_help = "\
+Examples:
+  mountright simulate --duration 10m
+  mountright simulate -f my-app.yaml --runs 500
+  mountright simulate --runs 100000 --shard 0/4 --json > shard-0.json")]
+    Simulate(simulate::Arguments),
+    /// Join the reports of a simulation's shards
+    #[command(after_help = "Example:\n  mountright merge shard-*.json")]
+    Merge(simulate::MergeArguments),
     /// List the built-in worlds
     #[command(after_help = "Example:\n  mountright worlds --json")]
     Worlds(list::Arguments),
@@ -81,6 +94,8 @@ fn guard_parser() -> impl TypedValueParser<Value = Guard> {
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Check(arguments) => check::run(&arguments),
+        Command::Simulate(arguments) => simulate::run(&arguments),
+        Command::Merge(arguments) => simulate::merge(&arguments),
         Command::Worlds(arguments) => list::worlds(&arguments),
         Command::Guards(arguments) => list::guards(&arguments),
         Command::Replay(arguments) => replay::run(&arguments),

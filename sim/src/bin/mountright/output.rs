@@ -34,3 +34,20 @@ pub(crate) fn table<const N: usize>(
         line(cells.join("  ").trim_end())
     })
 }
+
+/// Prints `items`, if there are any, after `lead` as an indented paragraph.
+pub(crate) fn wrapped(lead: &str, items: impl Iterator<Item = String>) -> Result<(), Failure> {
+    const WIDTH: usize = 96;
+    let mut lines = Vec::<String>::new();
+    for item in items {
+        match lines.last_mut() {
+            Some(last) if last.len() + item.len() < WIDTH => *last += &format!(", {item}"),
+            Some(last) => {
+                last.push(',');
+                lines.push(format!("    {item}"));
+            }
+            None => lines.push(format!("    {lead}{item}")),
+        }
+    }
+    lines.iter().try_for_each(line)
+}

@@ -11,6 +11,11 @@ fn style(template: &str) -> ProgressStyle {
     ProgressStyle::with_template(template).expect("the templates are valid")
 }
 
+/// One line for work of no known length.
+pub(crate) fn spinner() -> ProgressBar {
+    ProgressBar::no_length().with_style(style("{spinner} {msg} in {elapsed}"))
+}
+
 impl Progress {
     pub(crate) fn new(worlds: usize) -> Self {
         let lines = MultiProgress::new();

@@ -4,21 +4,20 @@
 //! folder, so each is searched by itself, with the pods that use it. Names and keys make no
 //! difference to the engine, so volumes of the same *shape* are searched once.
 
+mod group;
+mod shape;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use mountright_model::manifests::{
     self, Catalog, Context, ManifestFile, Missing, Origin, ResolvedPod,
 };
-use mountright_model::{
-    Access, Attach, ContentKind, ContextMount, HostPathType, Medium, Part, PodVolume, Projection,
-    Provenance, SourceId, UniqueName, VolumeKind, VolumeSpec,
-};
+use mountright_model::{Access, ContextMount, Part, PodVolume, SourceId, UniqueName, VolumeKind};
 
-use super::{
-    Allowance, CrashKind, Definition, FaultKind, Kind, Limit, PodDefinition, Reduction, Source,
-    Start, Trait, VolumeDefinition, World,
-};
+use self::group::{Group, harsher, lone_pod};
+use self::shape::shape;
+use super::{Definition, PodDefinition, Trait, World};
 use crate::Error;
 
 /// The worlds that stand for some manifests, and how they were arrived at.
@@ -28,20 +27,13 @@ pub struct ManifestWorlds {
     /// One world for each distinct shape. Its [`about`](World::about) names the volumes that it
     /// stands for.
     pub worlds: Vec<World>,
+    /// Every pod with all its volumes, which is a world to simulate and too large to search.
+    pub whole: World,
     /// The reduction, what was assumed, what was skipped, and each feature that is not built.
     pub notes: Vec<String>,
     /// Each volume that no world stands for, and why.
     pub unchecked: Vec<String>,
-}
-
-/// One volume, and the pods that use it.
-struct Group {
-    name: String,
-    definition: VolumeDefinition,
-    /// Each pod's name in a world, and what it may do.
-    users: BTreeMap<String, Access>,
-    /// How the user knows it.
-    labels: BTreeSet<String>,
+    notes_on_the_whole: usize,
 }
 
 impl ManifestWorlds {
@@ -63,6 +55,17 @@ impl ManifestWorlds {
         Self::of(origin, vec![ManifestFile::parse(origin.as_ref(), bytes)?])
     }
 
+    /// Further worlds for each shape, with power cuts, damaged files and failed lookups. They are
+    /// where most of the races of a [`Profile`](crate::Profile) show.
+    pub fn harsher_worlds(&self) -> Vec<World> {
+        self.worlds.iter().flat_map(|world| harsher(&world.0)).map(World).collect()
+    }
+
+    /// The notes that hold for the whole world too: all but the reduction and its bounds.
+    pub fn assumptions(&self) -> impl Iterator<Item = &str> {
+        self.notes[..self.notes_on_the_whole].iter().map(String::as_str)
+    }
+
     fn of(origin: &str, files: Vec<ManifestFile>) -> Result<Self, Error> {
         let catalog = Catalog::new(files);
         if let Some(conflict) = catalog.conflicts().first() {
@@ -75,14 +78,29 @@ impl ManifestWorlds {
             return Err(Error::new(origin, "there is no pod or workload here"));
         }
 
-        let mut found = Self { worlds: Vec::new(), notes: Vec::new(), unchecked: Vec::new() };
+        let whole = World(Definition { name: "manifests".into(), ..Definition::default() });
+        let mut found = Self {
+            worlds: Vec::new(),
+            whole,
+            notes: Vec::new(),
+            unchecked: Vec::new(),
+            notes_on_the_whole: 0,
+        };
         if !catalog.skipped_kinds().is_empty() {
             found.notes.push(format!("skipped kinds: {}", catalog.skipped_kinds().join(", ")));
         }
         let mut groups = BTreeMap::new();
         for pod in &pods {
-            found.add_pod(&catalog, pod, &mut groups);
+            // Two namespaces may each have a pod of one name.
+            let names =
+                [pod.pod.name.name.to_string(), pod.pod.name.to_string()].map(|it| word(&it));
+            let name = free_name(names, |name| found.whole.0.pods.contains_key(name));
+            found.whole.0.pods.insert(name.clone(), PodDefinition::default());
+            found.add_pod(&catalog, pod, &name, &mut groups);
         }
+        groups.values().for_each(|group| group.join(&mut found.whole.0));
+        found.whole = World::new(origin, found.whole.0)?;
+        found.notes_on_the_whole = found.notes.len();
         let volumes = groups.len();
         for group in found.distinct_shapes(groups.into_values()) {
             let definition = group.world(&found.worlds);
@@ -106,6 +124,7 @@ impl ManifestWorlds {
         &mut self,
         catalog: &Catalog,
         resolved: &ResolvedPod,
+        name: &str,
         groups: &mut BTreeMap<UniqueName, Group>,
     ) {
         let pod = &resolved.pod;
@@ -154,16 +173,9 @@ impl ManifestWorlds {
             };
             let group = groups.entry(spec.unique_name(&pod.uid)).or_insert_with(new);
             group.definition.with.extend(traits);
-            // Two namespaces may each have a pod of this name.
-            let mut name = word(&pod.name.name);
-            if group.users.contains_key(&name)
-                && !group.labels.iter().any(|it| it.ends_with(&format!(" of {}", pod.name)))
-            {
-                name = word(&pod.name.to_string());
-            }
             let replacement =
                 (is_shared && resolved.origin != Origin::Pod).then(|| format!("{name}-next"));
-            for name in [name].into_iter().chain(replacement) {
+            for name in [name.to_owned()].into_iter().chain(replacement) {
                 let known = group.users.entry(name).or_insert(access);
                 *known = access.max(*known);
             }
@@ -207,72 +219,11 @@ impl ManifestWorlds {
     }
 }
 
-impl Group {
-    fn world(&self, earlier: &[World]) -> Definition {
-        let pod = |access: &Access, start| {
-            let volume = BTreeSet::from([self.name.clone()]);
-            // Only an attachable volume has anything to do with the API server.
-            let source =
-                if self.definition.kind == Kind::CsiAttached { Source::Api } else { Source::Files };
-            let pod = PodDefinition { source, start, ..PodDefinition::default() };
-            match access {
-                Access::ReadWrite => PodDefinition { writes: volume, ..pod },
-                Access::ReadOnly => PodDefinition { reads: volume, ..pod },
-            }
-        };
-        let mut users = self.users.iter();
-        let (first, access) = users.next().expect("a group has a pod");
-        let mut world = match users.next() {
-            None => lone_pod(first, pod(access, Start::Absent)),
-            Some((second, its_access)) => Definition {
-                pods: [
-                    (first.clone(), pod(access, Start::Running)),
-                    (second.clone(), pod(its_access, Start::Absent)),
-                ]
-                .into(),
-                user: vec![
-                    vec![format!("delete pod {first}")],
-                    vec![format!("create pod {second}")],
-                ],
-                crashes: Allowance { kinds: [CrashKind::Restart].into(), budget: Limit::AtMost(1) },
-                faults: one_fault(),
-                reduction: Reduction::BookkeepingFirst,
-                reach: vec![format!("{first} is gone and {second} is not deleted")],
-                ..Definition::default()
-            },
-        };
-        if self.definition.kind.has_object() {
-            world.user[0].insert(1, format!("edit the object of {}", self.name));
-        }
-        let base = format!("{}.{}", &first[..first.len().min(90)], self.name);
-        let taken = earlier.iter().filter(|world| world.name().starts_with(&base)).count();
-        world.name = if taken == 0 { base } else { format!("{base}.{}", taken + 1) };
-        world.about = format!(
-            "{}: {}",
-            self.definition.kind,
-            Vec::from_iter(self.labels.iter().cloned()).join(", ")
-        );
-        world.volumes.insert(self.name.clone(), self.definition.clone());
-        world
-    }
-}
-
-fn one_fault() -> Allowance<FaultKind> {
-    Allowance { kinds: [FaultKind::Refusal, FaultKind::Timeout].into(), budget: Limit::AtMost(1) }
-}
-
-/// One pod from its creation to its deletion, through any number of crashes.
-fn lone_pod(name: &str, pod: PodDefinition) -> Definition {
-    let kinds = [CrashKind::Restart, CrashKind::Reboot].into();
-    Definition {
-        pods: [(name.to_owned(), pod)].into(),
-        user: vec![vec![format!("create pod {name}"), format!("delete pod {name}")]],
-        crashes: Allowance { kinds, budget: Limit::UNLIMITED },
-        faults: one_fault(),
-        reduction: Reduction::BookkeepingFirst,
-        reach: vec![format!("a crash when {name} is deleted and {name} is not gone")],
-        ..Definition::default()
-    }
+/// The first of `names` that is not taken, or else the last with a number.
+fn free_name<const N: usize>(names: [String; N], is_taken: impl Fn(&String) -> bool) -> String {
+    let last = names[N - 1].clone();
+    let numbered = (2..).map(|number: usize| format!("{last}.{number}"));
+    names.into_iter().chain(numbered).find(|name| !is_taken(name)).expect("no number is last")
 }
 
 /// `text` as a name that a world accepts.
@@ -280,77 +231,4 @@ fn word(text: &str) -> String {
     let plain = text.chars().map(|c| if c.is_ascii_alphanumeric() || c == '.' { c } else { '-' });
     let word: String = plain.skip_while(|c| !c.is_ascii_alphanumeric()).take(100).collect();
     if word.is_empty() { "unnamed".into() } else { word }
-}
-
-/// All of a spec that makes a difference to the engine.
-fn shape(catalog: &Catalog, spec: &VolumeSpec) -> Option<VolumeDefinition> {
-    let has_options = spec.persistent.as_ref().is_some_and(|it| !it.mount_options.is_empty());
-    let mut traits = vec![
-        (Trait::OnePodOnly, spec.is_exclusive()),
-        (Trait::MountOptions, has_options),
-        (Trait::FsGroup, spec.fs_group.is_some()),
-        (Trait::Sized, spec.persistent.as_ref().is_some_and(|it| it.capacity.is_some())),
-    ];
-    let kind = match &spec.kind {
-        VolumeKind::EmptyDir(Medium::Disk) => Kind::EmptyDir,
-        VolumeKind::EmptyDir(_) => Kind::Memory,
-        VolumeKind::HostPath(host) => {
-            use HostPathType::{Directory, DirectoryOrCreate, FileOrCreate, Unchecked};
-            let creates = matches!(host.expected, DirectoryOrCreate | FileOrCreate);
-            let is_file = !matches!(host.expected, Directory | DirectoryOrCreate | Unchecked);
-            traits.extend([
-                (Trait::OrCreate, creates),
-                (Trait::Missing, creates),
-                (Trait::File, is_file),
-            ]);
-            Kind::HostPath
-        }
-        VolumeKind::Content(content) => {
-            let keys = || {
-                content.payload.projections.iter().filter_map(|it| {
-                    if let Projection::Keys(keys) = it { Some(keys) } else { None }
-                })
-            };
-            let is_optional = keys().next().is_some() && keys().all(|keys| keys.optional);
-            traits.extend([
-                (Trait::Optional, is_optional),
-                (
-                    Trait::Missing,
-                    is_optional && keys().all(|keys| catalog.object(&keys.object).is_none()),
-                ),
-                (
-                    Trait::Items,
-                    keys().any(|keys| !keys.items.is_empty()) || !content.nested_mounts.is_empty(),
-                ),
-            ]);
-            match content.kind {
-                ContentKind::ConfigMap => Kind::ConfigMap,
-                ContentKind::Secret => Kind::Secret,
-                ContentKind::DownwardApi => Kind::DownwardApi,
-                ContentKind::Projected | _ => Kind::Projected,
-            }
-        }
-        VolumeKind::Nfs(_) => Kind::Nfs,
-        VolumeKind::LocalBlock(_) => Kind::LocalBlock,
-        // Only the node knows what the path is, so it is judged by where it lies.
-        VolumeKind::Local(local) if local.path.components().next() == Some("dev") => {
-            let is_vouched = local.provenance == Provenance::VouchedBlank;
-            traits.extend([
-                (Trait::VouchedNoise, is_vouched),
-                (Trait::Blank, !is_vouched && spec.access == Access::ReadWrite),
-            ]);
-            Kind::LocalDisk
-        }
-        VolumeKind::Local(_) => Kind::LocalDirectory,
-        VolumeKind::Csi(_) if spec.persistent.is_none() => Kind::CsiInline,
-        VolumeKind::Csi(_) if spec.attach() == Attach::Needed => Kind::CsiAttached,
-        VolumeKind::Csi(_) => Kind::Csi,
-        _ => return None,
-    };
-    let with = traits
-        .into_iter()
-        .filter(|(it, applies)| *applies && it.suits(kind))
-        .map(|(it, _)| it)
-        .collect();
-    Some(VolumeDefinition { kind, with, becomes: None, store: None })
 }

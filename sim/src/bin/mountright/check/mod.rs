@@ -1,0 +1,174 @@
+//! `mountright check`.
+
+mod printer;
+
+use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::mpsc;
+use std::thread;
+use std::time::{Duration, Instant};
+
+use clap::builder::{PossibleValuesParser, TypedValueParser};
+use mountright_sim::{Check, Demonstration, Guard, Profile, Report, Tier, World};
+
+use self::printer::Printer;
+use crate::progress::Progress;
+use crate::{Exit, Failure, files, guard_parser};
+
+/// Room for the largest deep world.
+const DEEP_MAX_STATES: usize = 300_000_000;
+
+const WHAT_A_LEAD_IS: &str = "This is our engine with the guards that the kubelet lacks switched off, and not the kubelet. \
+So each finding is a lead. It is marked if that gap was seen to do harm on a real kubelet.";
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// Built-in worlds or world files [default: the quick worlds]
+    #[arg(value_name = "WORLD")]
+    worlds: Vec<PathBuf>,
+    /// Check the pods in this manifest file or folder; `-` is standard input
+    #[arg(short = 'f', long = "filename", value_name = "MANIFESTS")]
+    manifests: Vec<PathBuf>,
+    /// Switch this guard off, to see the race that it prevents (`mountright guards` lists them)
+    #[arg(long, value_name = "GUARD", value_parser = guard_parser(), hide_possible_values = true)]
+    without: Vec<Guard>,
+    /// Switch off the guards that the kubelet lacks, and report every race that follows as a lead
+    #[arg(long, value_name = "PROFILE", value_parser = PossibleValuesParser::new(["kubelet"]).try_map(|it| it.parse::<Profile>()))]
+    profile: Option<Profile>,
+    /// Search the deep worlds too, one at a time, which takes minutes and gigabytes
+    #[arg(long)]
+    deep: bool,
+    /// Search this many worlds at a time [default: the number of cores, at most 4]
+    #[arg(long, value_name = "N")]
+    threads: Option<NonZeroUsize>,
+    /// Give up on a world at about this many states [default: 50000000, and more for a deep world]
+    #[arg(long, value_name = "N")]
+    max_states: Option<NonZeroUsize>,
+    /// Give up after this long in all, such as 90s or 10m
+    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration)]
+    timeout: Option<Duration>,
+    /// Save counterexamples in this folder
+    #[arg(long, value_name = "DIR", default_value = "counterexamples")]
+    out: PathBuf,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// What to search, and what is said of the manifests behind it.
+#[derive(Default)]
+struct Agenda {
+    worlds: Vec<World>,
+    notes: Vec<String>,
+    unchecked: Vec<String>,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
+    let began = Instant::now();
+    let agenda = agenda(arguments)?;
+    let mut printer = Printer::new(arguments, &agenda);
+    printer.introduce()?;
+    let progress = Progress::new(agenda.worlds.len());
+    search_all(arguments, &agenda.worlds, &progress, |world, report| {
+        progress.aside(|| printer.add(world, &report))
+    })?;
+    drop(progress);
+    printer.conclude(began.elapsed())
+}
+
+fn agenda(arguments: &Arguments) -> Result<Agenda, Failure> {
+    let mut agenda = Agenda::default();
+    for name in &arguments.worlds {
+        agenda.worlds.push(files::read_world(name)?);
+    }
+    if !arguments.manifests.is_empty() {
+        let found = files::read_manifests(&arguments.manifests)?;
+        let harsher = arguments.profile.map(|_| found.harsher_worlds());
+        agenda.notes = found.notes;
+        agenda.notes.extend(
+            found
+                .worlds
+                .iter()
+                .map(|world| format!("{} stands for {}", world.name(), world.about())),
+        );
+        agenda.worlds.extend(found.worlds.into_iter().chain(harsher.unwrap_or_default()));
+        agenda.unchecked = found.unchecked;
+    } else if agenda.worlds.is_empty() {
+        let quick = World::all_built_in().into_iter().filter(|(tier, _)| *tier == Tier::Quick);
+        agenda.worlds.extend(quick.map(|(_, world)| world));
+        // The first story is the one told, so each guard's own world leads.
+        let mut shown = Demonstration::all();
+        shown.retain(|shown| arguments.without.contains(&shown.guard));
+        agenda.worlds.sort_by_key(|world| shown.iter().all(|shown| shown.world != world.name()));
+    }
+    if arguments.deep {
+        let deep = World::all_built_in().into_iter().filter(|(tier, _)| *tier == Tier::Deep);
+        let unasked: Vec<_> =
+            deep.map(|(_, world)| world).filter(|it| !agenda.worlds.contains(it)).collect();
+        agenda.worlds.extend(unasked);
+    }
+    agenda.notes.extend(arguments.profile.map(|_| WHAT_A_LEAD_IS.to_owned()));
+    Ok(agenda)
+}
+
+/// Searches on several threads, and hands over the reports in the order of the worlds.
+fn search_all(
+    arguments: &Arguments,
+    worlds: &[World],
+    progress: &Progress,
+    mut take: impl FnMut(&World, Report) -> Result<(), Failure>,
+) -> Result<(), Failure> {
+    // Each search holds its own memory, so more threads are for those who ask.
+    let cores = || {
+        thread::available_parallelism()
+            .map_or(1, |cores| cores.get().min(if arguments.deep { 1 } else { 4 }))
+    };
+    let threads = arguments.threads.map_or_else(cores, NonZeroUsize::get).min(worlds.len());
+    let (began, next) = (Instant::now(), AtomicUsize::new(0));
+    let (sender, receiver) = mpsc::channel();
+    let work = |sender: mpsc::Sender<(usize, Report)>| {
+        loop {
+            let at = next.fetch_add(1, Ordering::Relaxed);
+            let Some(world) = worlds.get(at) else { return };
+            let check = configure(arguments, world, began.elapsed());
+            let report = progress.during(world.name(), |show| check.run_with_progress(show));
+            if sender.send((at, report)).is_err() {
+                return;
+            }
+        }
+    };
+    thread::scope(|scope| {
+        for sender in vec![sender; threads] {
+            scope.spawn(|| work(sender));
+        }
+        let (mut early, mut due) = (BTreeMap::new(), 0);
+        for (at, report) in receiver {
+            early.insert(at, report);
+            while let Some(report) = early.remove(&due) {
+                take(&worlds[due], report)?;
+                due += 1;
+            }
+        }
+        Ok(())
+    })
+}
+
+fn configure(arguments: &Arguments, world: &World, elapsed: Duration) -> Check {
+    let mut check =
+        arguments.without.iter().copied().fold(Check::new(world.clone()), Check::without);
+    if let Some(profile) = arguments.profile {
+        check = check.profile(profile);
+    }
+    let is_deep = World::all_built_in().contains(&(Tier::Deep, world.clone()));
+    if let Some(limit) =
+        arguments.max_states.map(NonZeroUsize::get).or(is_deep.then_some(DEEP_MAX_STATES))
+    {
+        check = check.max_states(limit);
+    }
+    if let Some(timeout) = arguments.timeout {
+        check = check.timeout(timeout.saturating_sub(elapsed));
+    }
+    check
+}

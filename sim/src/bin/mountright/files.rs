@@ -1,0 +1,43 @@
+//! The files that several commands read and write.
+
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use mountright_sim::{ManifestWorlds, World};
+
+use crate::Failure;
+
+/// The built-in world of this name, or else the one in this file.
+pub(crate) fn read_world(name: &Path) -> Result<World, Failure> {
+    match World::built_in(&name.to_string_lossy()) {
+        Ok(world) => Ok(world),
+        Err(unknown) if !name.exists() && name.extension().is_none() => Err(unknown.into()),
+        Err(_) => Ok(World::read(name)?),
+    }
+}
+
+pub(crate) fn read_manifests(paths: &[PathBuf]) -> Result<ManifestWorlds, Failure> {
+    let stdin = Path::new("-");
+    if paths == [stdin] {
+        let mut bytes = Vec::new();
+        io::stdin().read_to_end(&mut bytes).map_err(|cause| format!("standard input: {cause}"))?;
+        return Ok(ManifestWorlds::parse("standard input", &bytes)?);
+    }
+    Ok(ManifestWorlds::read(
+        paths.iter().map(|path| if path == stdin { Path::new("/dev/stdin") } else { path }),
+    )?)
+}
+
+/// Writes a scenario into `folder`, and returns its path. A file that differs is never replaced.
+pub(crate) fn save(folder: &Path, stem: &str, text: &str) -> Result<String, Failure> {
+    fs::create_dir_all(folder).map_err(|cause| format!("{}: {cause}", folder.display()))?;
+    let stem: String = stem.chars().take(240).collect();
+    let names =
+        (1..).map(|n| if n == 1 { format!("{stem}.yaml") } else { format!("{stem}.{n}.yaml") });
+    let is_free =
+        |path: &PathBuf| !path.exists() || fs::read(path).is_ok_and(|old| old == text.as_bytes());
+    let path = names.map(|name| folder.join(name)).find(is_free).expect("there is no last number");
+    fs::write(&path, text).map_err(|cause| format!("{}: {cause}", path.display()))?;
+    Ok(path.display().to_string())
+}

@@ -146,7 +146,7 @@ fn a_second_pod_of_the_group_walks_only_if_the_top_lacks_it_and_every_holder_agr
 }
 
 #[test]
-fn a_local_volume_waits_for_the_scan_of_a_pod_that_may_hold_it_with_another_group() {
+fn a_local_volume_waits_for_word_of_a_pod_that_may_hold_it_with_another_group() {
     let mut node = Driver::with_ready([pod("a", &[&directory(7, Always)])]);
     node.hold("list pods/a/volumes");
     node.restart();
@@ -154,6 +154,8 @@ fn a_local_volume_waits_for_the_scan_of_a_pod_that_may_hold_it_with_another_grou
     node.list(pod("c", &[&local("/data")]));
     assert_eq!((node.wait("b"), node.wait("c")), (Some(Wait::Scan), None));
     node.release("list pods/a/volumes");
+    assert!(matches!(node.wait("b"), Some(Wait::HeldBy(_))), "nothing says yet what a wants");
+    node.list(pod("a", &[&directory(7, Always)]));
     assert_eq!((node.wait("b"), walks(&node)), (None, 0));
 }
 

@@ -157,6 +157,24 @@ fn a_volume_found_on_disk_is_attachable_if_the_node_status_names_it() {
 }
 
 #[test]
+fn a_slow_report_does_not_vouch_for_a_volume_that_was_unstaged_meanwhile() {
+    let mut node = with_attached_pod();
+    node.hold(WRITE_IN_USE);
+    node.restart();
+    node.load();
+    assert_eq!(node.calls(), [UNPUBLISH, UNSTAGE]);
+
+    // The report still holds the status that it read, in which the volume is attached.
+    node.attach(&[]);
+    node.list(pod("b", &[&attachable("data")]));
+    node.clear_log();
+    node.release(WRITE_IN_USE);
+    assert_eq!((node.wait("b"), node.calls()), (Some(Wait::Attachment), vec![]));
+    node.attach(&["data"]);
+    assert_eq!(node.wait("b"), None);
+}
+
+#[test]
 fn a_hung_api_server_holds_up_only_attachable_volumes() {
     let mut node = with_attached_pod();
     node.hold(READ_NODE);

@@ -6,7 +6,7 @@ use mountright_model::{
 };
 
 use crate::driver::*;
-use crate::host::{DIR, File};
+use crate::host::{DIR, FILE, File};
 use crate::specs::*;
 
 const COMPARE: &str = "compare with ConfigMap default/settings";
@@ -76,6 +76,20 @@ fn what_an_interrupted_update_left_is_cleared_first() {
     change(&mut node, "new");
     assert_eq!(node.story(&dir())[3..6], ["clear $/..data_tmp", "clear $/..half", COMPARE]);
     assert_eq!(node.host.names(&dir()), ["..data", "..v2", "new"]);
+}
+
+#[test]
+fn a_data_link_that_names_no_version_is_replaced_and_costs_nothing_else() {
+    // Nothing, a link, and a directory that the writer did not make.
+    for target in ["..gone", "..data", "cache"] {
+        let mut node = ready();
+        node.host.put(&dir().join("cache/kept"), FILE);
+        node.host.put(&dir().join("..data"), File::Link(target.into()));
+        change(&mut node, "key");
+        assert_eq!(node.host.names(&dir()), ["..data", "..v2", "cache", "key"], "{target}");
+        assert_eq!(current(&node), &File::Link("..v2".into()), "{target}");
+        assert!(node.host.has(&dir().join("cache/kept")), "{target}");
+    }
 }
 
 #[test]

@@ -126,6 +126,18 @@ fn a_single_pod_volume_waits_for_its_holder_even_an_uncertain_one() {
 }
 
 #[test]
+fn a_single_pod_volume_that_waits_for_another_pods_scan_tells_why_that_fails() {
+    let mut node = Driver::with_ready([pod("a", &[&scratch()])]);
+    node.answer_once("list pods/a/volumes", ErrorKind::Other);
+    node.restart();
+    node.list(pod("b", &[&exclusive(csi("data"))]));
+    let cause = node.leftover(&folder("a")).problem.expect("the scan failed");
+    assert_eq!(node.status("b").errors(), [format!("data: {cause}")]);
+    node.fire(&folder("a"));
+    assert_eq!(node.wait("b"), None);
+}
+
+#[test]
 fn pods_that_disagree_about_a_local_volume_are_told_so() {
     let mut node = Driver::with_ready([pod("b", &[&local("/data")])]);
     node.list(pod("a", &[&local("/dev/sda")]));

@@ -224,6 +224,7 @@ impl Simulation {
             plan,
             shards: [self.shard.index].into(),
             interrupted: false,
+            unchecked: Vec::new(),
             runs: 0,
             failed_runs: 0,
             steps: 0,

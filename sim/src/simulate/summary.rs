@@ -62,6 +62,8 @@ pub struct Summary {
     pub(super) shards: BTreeSet<u64>,
     /// Whether it was stopped before its end.
     pub interrupted: bool,
+    /// The volumes of the manifests that are not in the world, each with the reason.
+    pub unchecked: Vec<String>,
     /// How many runs were made.
     pub runs: u64,
     /// How many of them broke a property.

@@ -148,7 +148,7 @@ pub(crate) enum Runtime {
     /// It says whether containers run, and they take their time to stop.
     #[default]
     Answers,
-    /// There is none to ask, and containers stop when their pod is deleted or changed.
+    /// There is none to ask, and containers stop when their pod is deleted or changed, or a mount dies.
     Absent,
 }
 

@@ -129,13 +129,18 @@ fn a_feature_that_is_not_built_is_named() {
 #[test]
 fn a_volume_that_cannot_be_checked_exits_3() {
     let text = pod("web", &["iscsi: {targetPortal: portal, iqn: name, lun: 0}"]);
-    let ran = Shell::new().with("app.yaml", &text).run("check -f app.yaml");
-    assert_eq!(ran.code, 3);
-    assert!(
-        ran.stdout.contains("NOT CHECKED: v0 of default/web: iscsi is not supported"),
-        "{}",
-        ran.stdout
-    );
+    let shell = Shell::new().with("app.yaml", &text);
+    let report = shell.run("simulate -f app.yaml --runs 2 --json").stdout;
+    let shell = shell.with("report.json", &report);
+    for command in ["check -f app.yaml", "simulate -f app.yaml --runs 2", "merge report.json"] {
+        let ran = shell.run(command);
+        assert_eq!(ran.code, 3);
+        assert!(
+            ran.stdout.contains("NOT CHECKED: v0 of default/web: iscsi is not supported"),
+            "{}",
+            ran.stdout
+        );
+    }
 }
 
 #[test]

@@ -20,8 +20,11 @@ fn leads(manifests: &str) -> Vec<Violation> {
 }
 
 #[test]
-fn a_workload_that_the_gaps_cannot_touch_has_no_leads() {
-    assert_eq!(leads(&pod("web", &["hostPath: {path: /var/log}"])).len(), 0);
+fn a_host_path_meets_only_the_race_of_its_pods_folder() {
+    let leads = leads(&pod("web", &["hostPath: {path: /var/log}"])).into_iter();
+    let found: BTreeSet<_> =
+        leads.filter_map(|it| it.lead).map(|it| (it.guards, it.reproduced)).collect();
+    assert_eq!(found, [(vec![Guard::RetryFailedScans], false)].into());
 }
 
 #[test]

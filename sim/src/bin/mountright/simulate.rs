@@ -80,14 +80,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         .seed(arguments.seed)
         .shard(arguments.shard.unwrap_or_default())
         .threads(arguments.threads.unwrap_or(cores));
-    let mut least = Exit::Fine;
+    let mut unchecked = Vec::new();
     if !arguments.manifests.is_empty() {
         let found = files::read_manifests(&arguments.manifests)?;
         found.assumptions().for_each(|note| eprintln!("{note}"));
-        for why in &found.unchecked {
-            eprintln!("NOT CHECKED: {why}");
-            least = Exit::Incomplete;
-        }
+        unchecked = found.unchecked;
         simulation = simulation.world(found.whole);
     }
 
@@ -98,9 +95,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         signal_hook::flag::register(signal, stop.clone())?;
     }
     let line = progress::spinner();
-    let summary = simulation.run_with_progress(&stop, |so_far| line.set_message(totals(so_far)));
+    let mut summary =
+        simulation.run_with_progress(&stop, |so_far| line.set_message(totals(so_far)));
     line.finish_and_clear();
-    Ok(report(summary, &arguments.reporting)?.max(least))
+    summary.unchecked = unchecked;
+    report(summary, &arguments.reporting)
 }
 
 pub(crate) fn merge(arguments: &MergeArguments) -> Result<Exit, Failure> {
@@ -136,7 +135,7 @@ fn report(mut summary: Summary, Reporting { out, json }: &Reporting) -> Result<E
     } else {
         tell(&summary)?;
     }
-    Ok(match (summary.failed_runs, summary.interrupted) {
+    Ok(match (summary.failed_runs, summary.interrupted || !summary.unchecked.is_empty()) {
         (0, false) => Exit::Fine,
         (0, true) => Exit::Incomplete,
         _ => Exit::Violation,
@@ -157,6 +156,10 @@ fn tell(summary: &Summary) -> Result<(), Failure> {
     for (what, counts) in [("Faults", faults), ("Guards", guards), ("Situations", situations)] {
         tell_coverage(what, counts)?;
     }
+    summary
+        .unchecked
+        .iter()
+        .try_for_each(|why| output::line(format_args!("NOT CHECKED: {why}")))?;
     let time = HumanDuration(Duration::from_millis(summary.virtual_millis));
     let ending = if summary.interrupted { "Interrupted after " } else { "" };
     output::line(format_args!(

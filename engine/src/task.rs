@@ -177,7 +177,7 @@ pub(crate) enum Identity {
     Csi(CsiVolume, Lifecycle, Option<Label>),
     /// A CSI folder with no record and no mount point. No driver knows of it.
     Husk,
-    /// A CSI folder with a mount point and no usable record.
+    /// A CSI folder that a driver may have been told of, with no usable record.
     Lost,
 }
 

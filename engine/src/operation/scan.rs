@@ -79,7 +79,7 @@ pub(super) fn scan_stage(io: &mut Io<'_>, folder: &StageFolder) -> Flow<Identity
         Some(Record::Stage(volume, label)) if volume.stage_folder() == *folder => {
             Ok(Identity::Csi(volume.clone(), Lifecycle::Persistent, label.clone()))
         }
-        _ => unrecorded(io, &dir, layout::CSI_STAGE_MOUNT),
+        _ => unrecorded(io, &dir, &[layout::CSI_STAGE_MOUNT]),
     }
 }
 
@@ -100,13 +100,14 @@ fn published(io: &mut Io<'_>, slot: &Slot) -> Flow<Identity> {
         Some(Record::Publish(record)) => {
             Ok(Identity::Csi(record.volume.clone(), record.lifecycle, record.label.clone()))
         }
-        _ => unrecorded(io, &dir, layout::CSI_MOUNT),
+        // Here the driver makes the mount point, and may yet do so for a record that is damaged.
+        _ => unrecorded(io, &dir, &[layout::CSI_MOUNT, layout::CSI_RECORD]),
     }
 }
 
 /// A record comes before its mount point and goes after it, so with neither, nothing was lost.
-fn unrecorded(io: &mut Io<'_>, dir: &Path, mount_point: &str) -> Flow<Identity> {
-    let used = io.list(dir)?.iter().any(|entry| entry.name.as_str() == mount_point);
+fn unrecorded(io: &mut Io<'_>, dir: &Path, signs_of_use: &[&str]) -> Flow<Identity> {
+    let used = io.list(dir)?.iter().any(|entry| signs_of_use.contains(&entry.name.as_str()));
     Ok(if used { Identity::Lost } else { Identity::Husk })
 }
 

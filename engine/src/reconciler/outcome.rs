@@ -18,7 +18,8 @@ impl Reconciler {
             Task::Prepare(pod, source) => {
                 let folder = self.actual.folder_mut(pod);
                 folder.phase = FolderPhase::Uncertain;
-                if folder.owner == Owner::Nobody {
+                // Its record may land even if the rest fails.
+                if !matches!(folder.owner, Owner::Source(_)) {
                     folder.owner = Owner::Source(source.clone());
                 }
             }
@@ -40,6 +41,7 @@ impl Reconciler {
             Task::Unstage(..) if !self.guard(Guard::FailedUnstageIsUncertain) => {}
             Task::Unstage(folder, ..) => {
                 let device = self.actual.device_mut(folder);
+                device.size = Size::default();
                 // A mismatch stands until the unstaging succeeds.
                 if !matches!(device.state, DeviceState::Mismatched(_)) {
                     device.state = DeviceState::Uncertain;

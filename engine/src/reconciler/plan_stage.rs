@@ -2,9 +2,9 @@
 
 use alloc::sync::Arc;
 
-use mountright_model::{Attach, Label, PodUid, Slot, StageFolder, VolumeKind, VolumeSpec};
+use mountright_model::{Access, Attach, Label, PodUid, Slot, StageFolder, VolumeKind, VolumeSpec};
 
-use super::actual::{Attachment, Device, DeviceState, MountLabel};
+use super::actual::{Attachment, Device, DeviceState, FolderPhase, MountLabel};
 use super::desired::DesiredVolume;
 use super::plan::{Plan, wait_for};
 use super::{Reconciler, Wait};
@@ -32,7 +32,9 @@ impl Reconciler {
             Some((device, _)) if self.is_mismatched(device, spec) => {
                 self.plan_unstage(folder, device)
             }
-            Some((device, Some(Staging::Mounted))) => plan_growth(folder, volume, spec, device),
+            Some((device, Some(Staging::Mounted))) => {
+                plan_growth(folder, self.capacity(volume), spec, device)
+            }
             Some((_, Some(Staging::Direct))) => Plan::Rest,
             Some((device, None)) if self.has_lost_its_label(device, spec) => {
                 self.plan_unstage_as(folder, device, Identity::of(spec))
@@ -65,6 +67,13 @@ impl Reconciler {
         let untouched = device.is_none_or(|device| device.state == DeviceState::Unmounted);
         let attempt = if untouched { Attempt::First } else { Attempt::Again };
         Plan::Run(Task::Stage(folder.clone(), spec.clone(), attempt))
+    }
+
+    /// The largest that any writer was told, since each pod hears of a growth in its own time.
+    fn capacity(&self, volume: &DesiredVolume) -> Option<u64> {
+        let writers =
+            self.desired.sharers(volume).filter(|(_, it)| it.spec.access == Access::ReadWrite);
+        writers.filter_map(|(_, it)| it.spec.persistent.as_ref()?.capacity).max()
     }
 
     /// Whether it may be staged with a label that no record tells, where labels count.
@@ -167,14 +176,18 @@ impl Reconciler {
         folder: &StageFolder,
         volume: &'a DesiredVolume,
     ) -> Option<&'a Label> {
-        match self.actual.device(folder).and_then(present_label) {
-            Some(label)
-                if self.desired.sharers(volume).any(|(_, pair)| pair.spec.label == *label) =>
-            {
-                label.as_ref()
-            }
-            Some(_) | None => self.desired.first_label(volume),
-        }
+        // A pod that waits for its predecessor's folder to go may wait for ever, so it has no say.
+        let is_retiring = |slot: &Slot| {
+            self.actual.folder(&slot.pod).is_some_and(|it| it.phase == FolderPhase::Retiring)
+        };
+        let wanted = || {
+            let voters = self.desired.sharers(volume).filter(|(slot, _)| !is_retiring(slot));
+            voters.map(|(_, pair)| pair.spec.label.as_ref())
+        };
+        let present = self.actual.device(folder).and_then(present_label).map(Option::as_ref);
+        let first = self.desired.first_label(volume);
+        let mut candidates = present.into_iter().chain([first]).chain(wanted());
+        candidates.find(|label| wanted().any(|it| it == *label)).unwrap_or(first)
     }
 
     /// The pod whose spec a volume is staged with, and will stay staged with.
@@ -230,11 +243,11 @@ fn present_label(device: &Device) -> Option<&Option<Label>> {
 
 fn plan_growth(
     folder: &StageFolder,
-    volume: &DesiredVolume,
+    capacity: Option<u64>,
     spec: &VolumeSpec,
     device: &Device,
 ) -> Plan {
-    match (&spec.kind, volume.size) {
+    match (&spec.kind, capacity) {
         (VolumeKind::Local(local), Some(wanted))
             if device.size.serves < Some(wanted)
                 && growth::can_grow(&local.filesystem)

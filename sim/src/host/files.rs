@@ -249,6 +249,7 @@ impl Host {
             return Err(Failure::NoSpace);
         }
         self.unsynced_removals.remove(&entry);
+        self.groups.remove(&entry);
         self.inherit_group(&dir, &entry);
         self.nodes.insert(entry, node);
         Ok(())

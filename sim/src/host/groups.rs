@@ -85,7 +85,8 @@ impl Host {
     pub(super) fn drop_stale_groups(&mut self) {
         let mut groups = std::mem::take(&mut self.groups);
         groups.retain(|at, _| {
-            self.node_at(at).is_some()
+            // A file that a power cut brings back still has its group.
+            (self.node_at(at).is_some() || self.unsynced_removals.contains_key(at))
                 && (!matches!(at.fs, Fs::Memory(_)) || self.is_mounted(&at.fs))
         });
         self.groups = groups;

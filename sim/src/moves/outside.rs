@@ -10,6 +10,7 @@ use crate::cluster::{Cluster, ControllerStep, Edition};
 use crate::form::LARGE;
 use crate::host::Host;
 use crate::setting::{Attachable, Freedom, PodId, Setting, SubjectId, Use, VolumeId};
+use crate::start;
 use crate::world::Source;
 
 pub(super) fn list_controller(view: &View<'_>, actions: &mut Vec<Action>) {
@@ -105,7 +106,11 @@ pub(super) fn act(edit: &mut Edit<'_>, action: UserAction, list: Option<usize>) 
     let setting = edit.setting;
     if let UserAction::End(pod) | UserAction::Delete(pod) = action {
         let forms = setting.pods[pod].uses.iter().flat_map(|used| used.forms());
-        let disks = forms.filter_map(|form| edit.host().probe(form.host_path()?).ok());
+        // A disk may be away under its neighbour's name just now.
+        let devices = forms
+            .filter_map(|form| form.host_path())
+            .flat_map(|it| [it.clone(), start::neighbour(it)]);
+        let disks = devices.filter_map(|device| edit.host().probe(&device).ok());
         let bare = disks.filter(|(_, found)| !matches!(found, DiskContent::Filesystem(_)));
         let bare: Vec<_> = bare.map(|(id, _)| id).collect();
         edit.cluster_mut().abandoned.extend(bare);

@@ -73,11 +73,13 @@ impl<'a> Judge<'a> {
 
     /// Whether a pod's CSI mount has lost its record, so that it may be of any CSI volume.
     fn has_nameless_mount(&self) -> bool {
-        let host = self.facts.host;
-        host.history
-            .damaged
-            .iter()
-            .any(|dir| dir.starts_with(&layout::pods()) && host.node(dir).is_some())
+        let Facts { setting, claims, host, .. } = self.facts;
+        let mut slots =
+            setting.subjects.iter().zip(&claims.beliefs).filter(|(info, _)| info.pod.is_some());
+        slots.any(|(info, belief)| {
+            *belief == Belief::Uncertain
+                && info.dir().is_some_and(|dir| host.history.damaged.contains(&dir))
+        })
     }
 
     /// The forms in which other pods hold the volume, and will go on holding it.
@@ -107,8 +109,13 @@ impl<'a> Judge<'a> {
         let Facts { setting, host, cluster, .. } = self.facts;
         let info = &setting.volumes[volume];
         let has_no_writer = || {
-            self.active_uses()
-                .all(|(_, used, _)| used.volume != volume || used.access == Access::ReadOnly)
+            let mut writers =
+                setting.uses_of(volume).filter(|(_, used)| used.access == Access::ReadWrite);
+            writers.all(|(writer, _)| {
+                !cluster.is_active(writer)
+                    || self.is_out_of_reach(writer)
+                    || self.awaits_its_predecessor(writer)
+            })
         };
         let is_unusable = match (form.kind, form.host_path()) {
             (Kind::LocalDisk, Some(device)) => match host.probe(device) {
@@ -130,11 +137,11 @@ impl<'a> Judge<'a> {
         let staged = form.stage.as_ref().and_then(|it| host.mount_at(&layout::stage_mount(it)));
         let needs_it_alone =
             info.has(Trait::OnePodOnly) || staged.is_some_and(|it| it.health != Health::Live);
-        // Whether a local volume's group may be changed depends on what its other pods want.
+        // Whether a local volume's group or store may be changed depends on what its other pods want.
         let awaits_word_of = |theirs: &Form| {
             let mut users = setting.uses_of(volume).map(|(user, _)| user);
             form.slot.plugin == Plugin::Local
-                && form.spec.fs_group.is_some()
+                && (form.spec.fs_group.is_some() || cluster.changed.contains(&volume))
                 && users.any(|user| {
                     setting.pods[user].uid == theirs.slot.pod
                         && (self.is_out_of_reach(user) || !cluster.is_active(user))
@@ -310,7 +317,10 @@ impl<'a> Judge<'a> {
             let info = &setting.subjects[*stage];
             let is_reserved =
                 cluster.in_use.contains(name) || cluster.attachments.contains_key(name);
-            is_reserved && !self.is_wanted(info) && !self.cannot_go(info)
+            is_reserved
+                && !self.is_wanted(info)
+                && !self.cannot_go(info)
+                && !self.has_nameless_mount()
         })?;
         let volume = Words(setting).volume_of(stage);
         Some(format!("no pod wants {volume}, and it stays attached or in use for ever"))

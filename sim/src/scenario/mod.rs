@@ -156,7 +156,9 @@ impl Scenario {
             steps: self.steps.clone(),
             breaks: self.breaks,
         };
-        serde_saphyr::to_string(&file).expect("strings, lists and maps are all YAML")
+        let one_line_each = serde_saphyr::ser_options! { prefer_block_scalars: false };
+        serde_saphyr::to_string_with_options(&file, one_line_each)
+            .expect("strings, lists and maps are all YAML")
     }
 
     /// The same, below `comment`.

@@ -188,6 +188,7 @@ impl Simulation {
         let summary = Summary {
             runs: 1,
             failed_runs: broken.is_some().into(),
+            failed_seeds: broken.iter().map(|_| seed).collect(),
             steps: run.steps() as u64,
             virtual_millis: run.agenda.now / 1000,
             digest: Digest::of((seed, histories)),
@@ -227,6 +228,7 @@ impl Simulation {
             unchecked: Vec::new(),
             runs: 0,
             failed_runs: 0,
+            failed_seeds: Vec::new(),
             steps: 0,
             virtual_millis: 0,
             digest: Digest::default(),

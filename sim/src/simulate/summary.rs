@@ -10,6 +10,8 @@ use super::{Coverage, Digest};
 use crate::document::Version;
 use crate::{Error, Property};
 
+const MOST_FAILED_SEEDS: usize = 100;
+
 /// One part of a simulation: the runs whose number leaves `index` when divided by `count`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Shard {
@@ -68,7 +70,9 @@ pub struct Summary {
     pub runs: u64,
     /// How many of them broke a property.
     pub failed_runs: u64,
-    /// How many steps they took.
+    /// The seeds of the first hundred of those.
+    pub failed_seeds: Vec<u64>,
+    /// How many steps all the runs took.
     pub steps: u64,
     /// How much virtual time they covered, in milliseconds.
     pub virtual_millis: u64,
@@ -158,6 +162,9 @@ impl Summary {
             (&mut self.virtual_millis, other.virtual_millis),
         ];
         sums.into_iter().for_each(|(sum, more)| *sum = sum.saturating_add(more));
+        self.failed_seeds.extend(other.failed_seeds);
+        self.failed_seeds.sort_by_key(|seed| seed.wrapping_sub(self.plan.seed));
+        self.failed_seeds.truncate(MOST_FAILED_SEEDS);
         self.digest.add(other.digest);
         self.coverage.add(other.coverage);
         self.keep_earliest(other.violations);

@@ -32,8 +32,7 @@ fn names<S: serde::Serializer>(guards: &[Guard], serializer: S) -> Result<S::Ok,
 }
 
 impl Profile {
-    /// The guards that it switches off.
-    pub fn guards_off(self) -> Vec<Guard> {
+    pub(crate) fn guards_off(self) -> Vec<Guard> {
         use Guard as G;
         let seen =
             [G::ScanStagedVolumes, G::SyncRecords, G::TearDownWithoutRecord, G::QuarantineStrays];

@@ -61,7 +61,8 @@ impl<'a> Judge<'a> {
         let Facts { setting, host, cluster, .. } = self.facts;
         let (info, is_gone) = (&setting.pods[pod], !cluster.is_active(pod));
         let dir = layout::pod_dir(&info.uid);
-        let lacks_record = || host.node(&dir.join(layout::POD_RECORD)).is_none();
+        let lacks_record =
+            || host.is_dir(&dir) && host.node(&dir.join(layout::POD_RECORD)).is_none();
         // What someone else has put into a folder that has no record makes it look like a kubelet's.
         let is_foreign = || {
             matches!(info.start, Start::Inherited | Start::Orphaned)
@@ -99,9 +100,23 @@ impl<'a> Judge<'a> {
         let is_shared = forms.iter().any(|form| form.kind.is_shared());
         let needs_api = forms.iter().any(|form| form.kind == Kind::CsiAttached);
         let mut users = self.facts.setting.uses_of(volume).map(|(user, _)| user);
+        let host = self.facts.host;
+        let bears_on_it = |user: PodId| {
+            pod.map_or_else(
+                || host.is_dir(&layout::pod_dir(&self.facts.setting.pods[user].uid)),
+                |pod| pod == user,
+            )
+        };
+        // An interrupted format is kept for as long as a pod that is not listed yet may want it.
+        let is_unfinished = || {
+            forms.iter().any(|form| {
+                host.node(&layout::format_intents().join(&layout::format_intent(&form.slot.inner)))
+                    .is_some()
+            })
+        };
         self.hung().any(|hung| hung.volume == Some(volume) && (is_shared || hung.pod == pod))
-            || (needs_api && self.api_is_lost())
-            || users.any(|user| pod.is_none_or(|pod| pod == user) && self.is_out_of_reach(user))
+            || (self.api_is_lost() && (needs_api || (pod.is_none() && is_unfinished())))
+            || users.any(|user| bears_on_it(user) && self.is_out_of_reach(user))
     }
 
     /// Whether the ground truth shows that this use of a volume cannot be served.

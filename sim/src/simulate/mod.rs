@@ -225,7 +225,7 @@ impl Simulation {
             plan,
             shards: [self.shard.index].into(),
             interrupted: false,
-            unchecked: Vec::new(),
+            unchecked: [].into(),
             runs: 0,
             failed_runs: 0,
             failed_seeds: Vec::new(),

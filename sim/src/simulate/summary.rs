@@ -65,7 +65,7 @@ pub struct Summary {
     /// Whether it was stopped before its end.
     pub interrupted: bool,
     /// The volumes of the manifests that are not in the world, each with the reason.
-    pub unchecked: Vec<String>,
+    pub unchecked: BTreeSet<String>,
     /// How many runs were made.
     pub runs: u64,
     /// How many of them broke a property.
@@ -117,9 +117,22 @@ impl Summary {
             |cause| Error::new(origin, format_args!("not a report of `simulate --json`: {cause}"));
         serde_json::from_str::<Header>(text).map_err(failed)?;
         let summary: Self = serde_json::from_str(text).map_err(failed)?;
-        match summary.shards.last() {
-            Some(last) if *last < summary.plan.shard_count.get() => Ok(summary),
-            _ => Err(Error::new(origin, "its `shards` do not fit its `shardCount`")),
+        summary.contradiction().map_or(Ok(summary), |cause| Err(Error::new(origin, cause)))
+    }
+
+    fn contradiction(&self) -> Option<&'static str> {
+        let count = self.plan.shard_count.get();
+        let share = |runs: u64| {
+            self.shards.iter().map(|index| runs.saturating_sub(*index).div_ceil(count)).sum::<u64>()
+        };
+        if self.shards.last().is_none_or(|last| *last >= count) {
+            Some("its `shards` do not fit its `shardCount`")
+        } else if (self.failed_runs == 0) != self.violations.is_empty() {
+            Some("its `failedRuns` do not fit its `violations`")
+        } else {
+            let is_short =
+                !self.interrupted && self.plan.runs.is_some_and(|runs| share(runs) != self.runs);
+            is_short.then_some("its `runs` do not fit its `plan`")
         }
     }
 
@@ -155,6 +168,7 @@ impl Summary {
     pub(super) fn absorb(&mut self, other: Self) {
         self.shards.extend(other.shards);
         self.interrupted |= other.interrupted;
+        self.unchecked.extend(other.unchecked);
         let sums = [
             (&mut self.runs, other.runs),
             (&mut self.failed_runs, other.failed_runs),

@@ -157,6 +157,7 @@ fn bad_input_exits_2_and_names_its_cause() {
         ("replay absent.yaml", "absent.yaml"),
         ("check --profile nomad", "nomad"),
         ("simulate -f service.yaml", "service.yaml: there is no pod"),
+        ("simulate --duration 0s", "no run fits"),
         ("simulate --shard 3/3", "I from 0 to N - 1"),
         ("simulate --shard 3", "JOB_COMPLETION_INDEX"),
         ("simulate --runs 5 --duration 1s", "cannot be used with"),
@@ -249,4 +250,15 @@ fn the_kubelets_profile_calls_its_findings_leads() {
     {
         assert!(ran.stdout.contains(words), "{}", ran.stdout);
     }
+}
+
+#[test]
+fn a_finding_that_cannot_be_saved_is_still_reported() {
+    let shell = Shell::new().with("file", "");
+    let ran = shell.run("check refused-disks --without prove-blank --out file/in --json");
+    assert_eq!(
+        (ran.code, &ran.json()["worlds"][0]["violations"][0]["scenario"]),
+        (1, &Value::Null)
+    );
+    assert!(ran.stderr.starts_with("warning: not saved: file/in"), "{}", ran.stderr);
 }

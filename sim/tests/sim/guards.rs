@@ -67,3 +67,19 @@ fn a_counterexample_is_the_same_on_every_run() {
     assert_eq!(first.violations[0].scenario, second.violations[0].scenario);
     assert!(first.violations[0].story.contains("Then, over and over:"), "it ends in a real cycle");
 }
+
+#[test]
+fn a_lost_api_server_is_no_excuse_for_a_staging_that_a_pod_from_a_file_leaves() {
+    let text = "
+version: 1
+world:
+  version: 1
+  name: lost
+  pods: {app: {reads: [data]}, db: {source: files, start: running, writes: [data]}}
+  volumes: {data: {kind: csi}}
+without: [quarantine-strays]
+steps: [take the API server away for good, leave a file in staging/data, delete pod db, settle]
+";
+    let replay = Scenario::parse("test", text).unwrap().replay().unwrap();
+    assert_eq!(replay.broken, [Property::ProgressWithoutApi]);
+}

@@ -70,3 +70,10 @@ fn a_deployment_with_31_volumes_of_mixed_kinds_is_covered_whole() {
     let small = found.worlds.into_iter().filter(|world| !world.about().starts_with("csi-attached"));
     small.for_each(|world| Check::new(world).run().assert_holds());
 }
+
+#[test]
+fn a_pod_is_not_taken_for_a_workloads_replacement() {
+    let text = std::fs::read_to_string(crate::repository("examples/statefulset.yaml")).unwrap();
+    assert!(read(&text).whole.bounds().starts_with("2 pods"));
+    assert!(read(&(text + &pod("db-0-next", &[]))).whole.bounds().starts_with("3 pods"));
+}

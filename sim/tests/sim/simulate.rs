@@ -66,6 +66,8 @@ fn a_report_opens_again_unless_it_is_newer_or_damaged() {
     for (text, cause) in [
         (text.replace("\"version\":1", "\"version\":2"), "format version 2 is newer"),
         (text.replace("\"shards\":[0]", "\"shards\":[5]"), "do not fit"),
+        (text.replace("\"failedRuns\":0", "\"failedRuns\":1"), "do not fit its `violations`"),
+        (text.replace("\"runs\":3,\"failed", "\"runs\":2,\"failed"), "do not fit its `plan`"),
         (text[..text.len() / 2].to_owned(), "EOF"),
     ] {
         let error = Summary::parse("r.json", &text).unwrap_err().to_string();

@@ -29,8 +29,14 @@ pub(crate) fn read_manifests(paths: &[PathBuf]) -> Result<ManifestWorlds, Failur
     )?)
 }
 
-/// Writes a scenario into `folder`, and returns its path. A file that differs is never replaced.
-pub(crate) fn save(folder: &Path, stem: &str, text: &str) -> Result<String, Failure> {
+/// Writes a scenario into `folder`, and returns its path. What was found is still to be reported if
+/// that fails, so it is only a warning.
+pub(crate) fn save(folder: &Path, stem: &str, text: &str) -> Option<String> {
+    write_new(folder, stem, text).inspect_err(|cause| eprintln!("warning: not saved: {cause}")).ok()
+}
+
+/// A file that differs is never replaced.
+fn write_new(folder: &Path, stem: &str, text: &str) -> Result<String, Failure> {
     fs::create_dir_all(folder).map_err(|cause| format!("{}: {cause}", folder.display()))?;
     let stem: String = stem.chars().take(240).collect();
     let names =

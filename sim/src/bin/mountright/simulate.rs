@@ -29,7 +29,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "N", default_value_t = 2000, value_parser = clap::value_parser!(u64).range(1..))]
     runs: u64,
     /// Run for this long instead, such as 90s or 10m, or until a run fails
-    #[arg(long, value_name = "DURATION", value_parser = humantime::parse_duration, conflicts_with = "runs")]
+    #[arg(long, value_name = "DURATION", value_parser = duration, conflicts_with = "runs")]
     duration: Option<Duration>,
     /// Make only shard I of N, counted from 0; with just N, I is $JOB_COMPLETION_INDEX
     #[arg(long, value_name = "I/N", value_parser = shard)]
@@ -61,6 +61,11 @@ struct Reporting {
     /// Print JSON, which `merge` reads
     #[arg(long)]
     json: bool,
+}
+
+fn duration(text: &str) -> Result<Duration, Failure> {
+    let duration = humantime::parse_duration(text)?;
+    if duration.is_zero() { Err("no run fits in no time".into()) } else { Ok(duration) }
 }
 
 fn shard(text: &str) -> Result<Shard, Failure> {
@@ -98,7 +103,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     let mut summary =
         simulation.run_with_progress(&stop, |so_far| line.set_message(totals(so_far)));
     line.finish_and_clear();
-    summary.unchecked = unchecked;
+    summary.unchecked.extend(unchecked);
     report(summary, &arguments.reporting)
 }
 
@@ -126,9 +131,7 @@ fn totals(summary: &Summary) -> String {
 fn report(mut summary: Summary, Reporting { out, json }: &Reporting) -> Result<Exit, Failure> {
     for failure in &mut summary.violations {
         let stem = format!("seed-{}.{}", failure.seed, failure.property);
-        // The report holds the scenario too, so it is printed even where nothing can be saved.
-        let saved = files::save(out, &stem, &failure.scenario_text);
-        failure.scenario = saved.inspect_err(|cause| eprintln!("warning: not saved: {cause}")).ok();
+        failure.scenario = files::save(out, &stem, &failure.scenario_text);
     }
     if *json {
         output::json(&serde_json::to_value(&summary)?)?;

@@ -90,13 +90,22 @@ impl ManifestWorlds {
             found.notes.push(format!("skipped kinds: {}", catalog.skipped_kinds().join(", ")));
         }
         let mut groups = BTreeMap::new();
-        for pod in &pods {
-            // Two namespaces may each have a pod of one name.
-            let names =
-                [pod.pod.name.name.to_string(), pod.pod.name.to_string()].map(|it| word(&it));
-            let name = free_name(names, |name| found.whole.0.pods.contains_key(name));
-            found.whole.0.pods.insert(name.clone(), PodDefinition::default());
-            found.add_pod(&catalog, pod, &name, &mut groups);
+        let mut taken = BTreeSet::new();
+        let mut claim = |names| {
+            let name = free_name(names, |name| taken.contains(name));
+            taken.insert(name.clone());
+            name
+        };
+        // Two namespaces may each have a pod of one name.
+        let names: Vec<_> = pods
+            .iter()
+            .map(|it| claim([word(&it.pod.name.name), word(&it.pod.name.to_string())]))
+            .collect();
+        for (pod, name) in pods.iter().zip(names) {
+            let replacement = (pod.origin != Origin::Pod)
+                .then(|| claim(["next", "successor"].map(|it| format!("{name}-{it}"))));
+            found.add_pod(&catalog, pod, &name, replacement.as_deref(), &mut groups);
+            found.whole.0.pods.insert(name, PodDefinition::default());
         }
         groups.values().for_each(|group| group.join(&mut found.whole.0));
         found.whole = World::new(origin, found.whole.0)?;
@@ -125,6 +134,7 @@ impl ManifestWorlds {
         catalog: &Catalog,
         resolved: &ResolvedPod,
         name: &str,
+        replacement: Option<&str>,
         groups: &mut BTreeMap<UniqueName, Group>,
     ) {
         let pod = &resolved.pod;
@@ -173,10 +183,8 @@ impl ManifestWorlds {
             };
             let group = groups.entry(spec.unique_name(&pod.uid)).or_insert_with(new);
             group.definition.with.extend(traits);
-            let replacement =
-                (is_shared && resolved.origin != Origin::Pod).then(|| format!("{name}-next"));
-            for name in [name.to_owned()].into_iter().chain(replacement) {
-                let known = group.users.entry(name).or_insert(access);
+            for name in [name].into_iter().chain(replacement.filter(|_| is_shared)) {
+                let known = group.users.entry(name.to_owned()).or_insert(access);
                 *known = access.max(*known);
             }
             group.labels.insert(label);

@@ -58,7 +58,7 @@ impl<'a> Printer<'a> {
             if !std::mem::replace(&mut self.has_told, true) {
                 self.say(format_args!("\n{}", violation.story))?;
             }
-            let path = self.save(world, violation)?;
+            let path = self.save(world, violation);
             let Violation { property, steps, story, lead, .. } = violation;
             let finding = match lead {
                 None => format!("breaks {property} in {steps} steps:"),
@@ -66,7 +66,10 @@ impl<'a> Printer<'a> {
                     format!("lead: {} may break {property}{}\n         ", cause(lead), mark(lead))
                 }
             };
-            self.say(format_args!("    {finding} mountright replay {path}"))?;
+            let replay = path
+                .as_ref()
+                .map_or("not saved".into(), |path| format!("mountright replay {path}"));
+            self.say(format_args!("    {finding} {replay}"))?;
             self.leads.extend(
                 lead.iter()
                     .map(|lead| (cause(lead) + mark(lead), (*property, world.about().to_owned()))),
@@ -88,7 +91,7 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn save(&self, world: &World, violation: &Violation) -> Result<String, Failure> {
+    fn save(&self, world: &World, violation: &Violation) -> Option<String> {
         let Violation { property, story, scenario, .. } = violation;
         let guards = violation.lead.as_ref().map_or(scenario.guards_off(), |lead| &lead.guards);
         let without: String = guards.iter().map(|guard| format!(".{guard}")).collect();
@@ -123,10 +126,16 @@ impl<'a> Printer<'a> {
                 Exit::Incomplete,
                 format!("Incomplete: {incomplete} world(s) not searched to the end"),
             ),
-            _ if self.arguments.profile.is_some() => {
-                (Exit::Violation, format!("Leads in {violated} world(s)"))
+            _ => {
+                let found = if self.arguments.profile.is_some() { "Leads" } else { "Violated" };
+                let short = self.entries.iter().filter(|it| !it["shortfall"].is_null()).count();
+                let rest = if short == 0 {
+                    String::new()
+                } else {
+                    format!(", and {short} not searched to the end")
+                };
+                (Exit::Violation, format!("{found} in {violated} world(s){rest}"))
             }
-            _ => (Exit::Violation, format!("Violated in {violated} world(s)")),
         };
         self.sum_up_leads()?;
         let (worlds, seconds) = (self.tally.len(), elapsed.as_secs_f64());

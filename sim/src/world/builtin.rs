@@ -30,6 +30,7 @@ const WORLDS: &[(&str, Tier, &str)] = worlds! {
         "local-disk" "local-directory" "refused-disks" "config-map" "power-cut" "secret" "empty-dir" "memory"
         "host-path" "standalone" "changed-volume" "api-lost" "hung-volume" "downward-api" "projected" "nfs" "local-block" "growth" "sub-path" "selinux" "take-over"
         "failing-calls" "forced-detach" "no-runtime" "pod-flaps" "two-names";
+    Deep: "cold-attached" "three-pods" "cold-staged";
 };
 
 impl World {

@@ -17,9 +17,6 @@ use self::printer::Printer;
 use crate::progress::Progress;
 use crate::{Exit, Failure, files, guard_parser};
 
-/// Room for the largest deep world.
-const DEEP_MAX_STATES: usize = 300_000_000;
-
 const WHAT_A_LEAD_IS: &str = "This is our engine with the guards that the kubelet lacks switched off, and not the kubelet. \
 So each finding is a lead. It is marked if that gap was seen to do harm on a real kubelet.";
 
@@ -43,7 +40,7 @@ pub(crate) struct Arguments {
     /// Search this many worlds at a time [default: the number of cores, at most 4]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
-    /// Give up on a world at about this many states [default: 50000000, and more for a deep world]
+    /// Give up on a world at about this many states [default: 50000000]
     #[arg(long, value_name = "N")]
     max_states: Option<NonZeroUsize>,
     /// Give up after this long in all, such as 90s or 10m
@@ -161,11 +158,8 @@ fn configure(arguments: &Arguments, world: &World, elapsed: Duration) -> Check {
     if let Some(profile) = arguments.profile {
         check = check.profile(profile);
     }
-    let is_deep = World::all_built_in().contains(&(Tier::Deep, world.clone()));
-    if let Some(limit) =
-        arguments.max_states.map(NonZeroUsize::get).or(is_deep.then_some(DEEP_MAX_STATES))
-    {
-        check = check.max_states(limit);
+    if let Some(limit) = arguments.max_states {
+        check = check.max_states(limit.get());
     }
     if let Some(timeout) = arguments.timeout {
         check = check.timeout(timeout.saturating_sub(elapsed));

@@ -92,15 +92,15 @@ impl<'a> Builder<'a> {
 
     fn world(mut self, pods: usize) -> Definition {
         for number in 1..=pods {
-            let mut pod = PodDefinition::default();
-            pod.source = self.sources[self.dice.below(self.sources.len())];
-            pod.start = match self.dice.below(if pods >= 10 { 80 } else { 20 }) {
+            let source = self.sources[self.dice.below(self.sources.len())];
+            let start = match self.dice.below(if pods >= 10 { 80 } else { 20 }) {
                 0 => Start::Inherited,
                 1 => Start::Orphaned,
                 2..8 => Start::Running,
                 _ => Start::Absent,
             };
-            pod.level = self.dice.pick(LEVELS).filter(|_| self.has_labels).map(String::from);
+            let level = self.dice.pick(LEVELS).filter(|_| self.has_labels).map(String::from);
+            let mut pod = PodDefinition { source, start, level, ..PodDefinition::default() };
             for _ in 0..self.dice.within(1..=self.most_volumes) {
                 self.mount_a_volume(&mut pod);
             }

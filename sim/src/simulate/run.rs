@@ -304,11 +304,10 @@ impl Run {
     /// Makes a retry, unless an earlier one has done away with it.
     fn retry(&mut self, at: usize, retry: &Action) -> Flow {
         let Node { setting, state, .. } = &self.nodes[at];
-        let is_open = match retry {
-            Action::Timer(subject) => {
-                self.agenda.take(|entry| entry == (at, Turn::Timer(*subject))).is_some()
-            }
-            _ => state.retries(setting).contains(retry),
+        let is_open = if let Action::Timer(subject) = retry {
+            self.agenda.take(|entry| entry == (at, Turn::Timer(*subject))).is_some()
+        } else {
+            state.retries(setting).contains(retry)
         };
         if is_open { self.take(at, retry) } else { Ok(()) }
     }

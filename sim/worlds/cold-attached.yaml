@@ -14,4 +14,5 @@ faults: {kinds: [timeout], budget: 1}
 reduction: bookkeeping-first
 reach:
   - a crash when writer is running and reader is running
-  - a late call is pending and writer is gone and reader is running
+  - a late call is pending and writer is deleted
+  - writer is gone and reader is running

@@ -45,13 +45,14 @@ pub(super) struct Run {
 impl Run {
     pub(super) fn new(seed: u64, nodes: Vec<Node>) -> Self {
         let pods = nodes.iter().map(|node| node.setting.pods.len()).sum();
+        let widths = nodes.iter().flat_map(|node| &node.setting.pods).map(|pod| pod.uses.len());
         let guard = Guard::VARIANTS[(seed % Guard::VARIANTS.len() as u64) as usize];
         // The user's own manifests are the same in every run, so there one in a few gets a twin.
         let has_twin = pods <= MOST_PODS_FOR_A_TWIN || (nodes.len() == 1 && seed.is_multiple_of(8));
         Self {
             agenda: Agenda::default(),
             counts: Counts::default(),
-            temper: Temper::new(seed, pods),
+            temper: Temper::new(seed, pods, widths.max().unwrap_or(0)),
             time: Dice::new(seed, Stream::Time),
             choice: Dice::new(seed, Stream::Choice),
             twin: has_twin.then(|| Twin::new(&nodes[0], guard)),

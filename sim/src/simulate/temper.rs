@@ -42,17 +42,19 @@ pub(super) struct Temper {
 }
 
 impl Temper {
-    pub(super) fn new(seed: u64, pods: usize) -> Self {
+    pub(super) fn new(seed: u64, pods: usize, most_volumes_in_a_pod: usize) -> Self {
+        // A pod with tens of volumes needs longer to itself, or it would never get to run.
+        let bulk = most_volumes_in_a_pod.div_ceil(5).max(1);
         let mut dice = Dice::new(seed, Stream::Temper);
         let mut crashes = dice.some_of(CrashKind::VARIANTS, 3);
         crashes.extend(dice.one_in(2).then_some(CrashKind::Restart));
         let sparseness = dice.within(2..=6);
         let roles = Role::DUTIFUL.into_iter().chain([Role::LateCalls]);
         Self {
-            storm: dice.spread(40, 4) * pods,
-            user_odds: dice.spread(8, 4),
+            storm: dice.spread(40, 4) * pods * bulk,
+            user_odds: dice.spread(8, 4) * bulk,
             // A crash undoes the work on every pod, so a crowd has fewer.
-            crash_odds: dice.spread(16, 4) * pods,
+            crash_odds: dice.spread(16, 4) * pods * bulk,
             fault_odds: dice.spread(8, 5) * pods.isqrt(),
             faults: dice.some_of(FaultKind::VARIANTS, sparseness),
             crashes,

@@ -3,7 +3,7 @@
 use alloc::collections::BTreeMap;
 use core::time::Duration;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::Subject;
 
@@ -12,7 +12,7 @@ const LONGEST_DELAY: Duration = Duration::from_secs(122);
 const POLL_PERIOD: Duration = Duration::from_secs(1);
 
 /// What a timer is for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Pace {
     /// Trying again after a failure, ever more slowly.

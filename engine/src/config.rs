@@ -3,12 +3,12 @@
 use alloc::collections::BTreeSet;
 
 use mountright_model::{NodeName, SourceId};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::{Guards, Selinux};
 
 /// What stays fixed while the engine runs.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Config {
     /// This node's name, which goes into CSI records.

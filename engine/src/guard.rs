@@ -1,6 +1,6 @@
 //! Named precautions, each against a race that a search can show.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// A check or a step that prevents a known race.
 ///
@@ -101,7 +101,7 @@ pub enum Guard {
 }
 
 /// The guards in force. The default is all of them.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Guards {
     off: u64,
 }

@@ -3,10 +3,10 @@
 use alloc::sync::Arc;
 
 use mountright_model::{Error, FileKind, FsType, Path};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Why an operation did not succeed. It will be tried again for as long as it is called for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
 #[non_exhaustive]
 pub enum Problem {
     /// An effect failed.
@@ -60,7 +60,7 @@ pub enum Problem {
 }
 
 /// Why a disk is left untouched.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
 #[non_exhaustive]
 pub enum DiskRefusal {
     /// It has no signature, and does not read as zeros.

@@ -9,10 +9,10 @@ use core::fmt;
 use mountright_model::{
     AccessMode, ContainerLabel, ContextMount, Label, PodUid, Slot, VolumeKind, VolumeSpec,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// Which volumes are mounted with their pod's label.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Selinux {
     /// None, and nothing is checked. This is also right where the host has no SELinux.
@@ -34,7 +34,7 @@ pub struct Notice {
     plugin: String,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
 pub(crate) enum Matter {
     #[error("a container's SELinux options make no label: {0}")]
     Container(String),
@@ -46,7 +46,7 @@ pub(crate) enum Matter {
     Admitted,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Severity {
     /// The volume is mounted with a label, so a problem keeps it from the pod.
     Error,

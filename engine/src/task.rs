@@ -45,9 +45,12 @@ impl fmt::Display for Subject {
 }
 
 /// Everything that an operation needs to know.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, strum::EnumDiscriminants)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::EnumDiscriminants)]
 #[strum_discriminants(name(TaskKind), vis(pub), non_exhaustive)]
-#[strum_discriminants(derive(Hash, Serialize, strum::Display), strum(serialize_all = "kebab-case"))]
+#[strum_discriminants(
+    derive(Hash, Serialize, Deserialize, strum::Display),
+    strum(serialize_all = "kebab-case")
+)]
 #[strum_discriminants(doc = "What an operation does to its [`Subject`].")]
 pub(crate) enum Task {
     /// Lists the pod folders.
@@ -113,7 +116,7 @@ impl Task {
 }
 
 /// What the reconciler knows that a set-up cannot see for itself.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Circumstances {
     pub(crate) staging: Staging,
     pub(crate) attempt: Attempt,
@@ -121,7 +124,7 @@ pub(crate) struct Circumstances {
 }
 
 /// Whether a volume that no listed pod wants may be wanted all the same.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Demand {
     None,
     /// A source has not listed all its pods, or a claim could not be looked up.
@@ -129,7 +132,7 @@ pub(crate) enum Demand {
 }
 
 /// Which other pods hold the volume.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Company {
     Alone,
     /// Only pods with the same `fsGroup`.
@@ -139,7 +142,7 @@ pub(crate) enum Company {
 }
 
 /// Whether anything of a volume may be in place before a set-up begins.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Attempt {
     /// Nothing is, so the set-up may roll back all that it finds.
     First,
@@ -149,7 +152,7 @@ pub(crate) enum Attempt {
 }
 
 /// Where a pod's mount comes from.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Staging {
     /// Straight from the volume's source.
     Direct,
@@ -158,7 +161,7 @@ pub(crate) enum Staging {
 }
 
 /// Who may retire a pod's folder.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Owner {
     /// The source that its record names.
     Source(SourceId),
@@ -169,7 +172,7 @@ pub(crate) enum Owner {
 }
 
 /// What a teardown needs to know beyond the names in the path.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Identity {
     /// Nothing: no driver is involved.
     Plain,
@@ -189,7 +192,7 @@ impl Identity {
 }
 
 /// What `volumesInUse` must hold after a write.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct InUseRequest {
     /// Volumes known to be attachable.
     pub(crate) claimed: BTreeSet<UniqueName>,
@@ -199,14 +202,14 @@ pub(crate) struct InUseRequest {
 }
 
 /// What becomes of entries that the engine knows nothing about.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Others {
     Keep,
     Drop,
 }
 
 /// What a successful operation found.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Finding {
     Done,
     Pods(Vec<PodUid>),

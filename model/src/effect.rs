@@ -7,8 +7,8 @@ use core::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Access, CsiVolume, DiskContent, DiskId, FsType, Mode, MountOptions, MountSpec, NfsExport, Path,
-    Payload, PodUid, Record, RecordKind, RelativePath, UniqueName, VolumeSpec,
+    Access, Claim, CsiVolume, DiskContent, DiskId, FsType, Mode, MountOptions, MountSpec,
+    NfsExport, Path, Payload, PodUid, Record, RecordKind, RelativePath, UniqueName, VolumeSpec,
 };
 
 /// One system call, one run of a tool, one remote call, or one piece of bulk work that may be left
@@ -166,15 +166,23 @@ pub enum Effect {
     },
     /// Runs `fsck -a`, after checking the disk's identity. Answers `Exit`.
     CheckFilesystem(Disk),
-    /// Calls `NodeStageVolume`.
+    /// Calls `NodeStageVolume`. Answers `Unsupported`, with no call, if the driver does not stage.
     CsiStage(CsiCall, Arc<VolumeSpec>),
     /// Calls `NodePublishVolume`. The driver makes the mount point. Fails with `Exists` if
-    /// something else is published there.
+    /// something else is published there. Answers `GroupApplied` if the driver was given the
+    /// volume's [`mount_group`](crate::Csi::mount_group).
     CsiPublish(CsiCall, Arc<VolumeSpec>),
     /// Calls `NodeUnpublishVolume`.
     CsiUnpublish(CsiCall),
-    /// Calls `NodeUnstageVolume`.
+    /// Calls `NodeUnstageVolume`. Answers `Unsupported` as [`Effect::CsiStage`] does.
     CsiUnstage(CsiCall),
+    /// Calls `NodeExpandVolume` on a published volume, for this many bytes. Answers `Unsupported`,
+    /// with no call, if the driver does not expand on nodes. Fails with `Busy` if it will not
+    /// while the volume is in use.
+    CsiExpand(CsiCall, Arc<VolumeSpec>, u64),
+    /// Sets the capacity in a claim's status to this many bytes, unless it is that large already,
+    /// and clears its marks of a pending resize. Fails with `NotFound` if the claim was replaced.
+    WriteClaimSize(Claim, u64),
     /// Asks whether any container of a pod runs. Answers `Containers`.
     AskRuntime(PodUid),
     /// Reads the node's status from the API server, not from a cache. Answers `Node`.
@@ -315,6 +323,8 @@ impl fmt::Display for Effect {
             Self::CsiPublish(..) => f.write_str("call NodePublishVolume"),
             Self::CsiUnpublish(_) => f.write_str("call NodeUnpublishVolume"),
             Self::CsiUnstage(_) => f.write_str("call NodeUnstageVolume"),
+            Self::CsiExpand(..) => f.write_str("call NodeExpandVolume"),
+            Self::WriteClaimSize(claim, _) => write!(f, "write the size of claim {}", claim.name),
             Self::AskRuntime(_) => f.write_str("ask the container runtime"),
             Self::ReadNode | Self::ReadNodeForUpdate => f.write_str("read the node's status"),
             Self::WriteInUse(_) => f.write_str("write volumesInUse"),

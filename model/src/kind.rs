@@ -30,6 +30,11 @@ pub enum VolumeKind {
 }
 
 impl VolumeKind {
+    /// What its CSI driver is told, if it has one.
+    pub fn csi(&self) -> Option<&Csi> {
+        if let Self::Csi(csi) = self { Some(csi) } else { None }
+    }
+
     /// The plugin responsible for it.
     pub fn plugin(&self) -> Plugin {
         match self {
@@ -224,6 +229,25 @@ pub struct Csi {
     pub stage_secret: Option<ObjectRef>,
     /// The Secret to pass when publishing.
     pub publish_secret: Option<ObjectRef>,
+    /// The Secret to pass when expanding.
+    pub expand_secret: Option<ObjectRef>,
+    /// What publishing adds to the volume context, for a driver that asks about the pod.
+    pub pod_context: BTreeMap<String, String>,
+    /// The service account tokens to pass when publishing, by audience.
+    pub tokens: BTreeMap<String, ObjectRef>,
+    /// The pod's `fsGroup`, for a driver that applies it as it mounts.
+    pub mount_group: Option<u32>,
+    /// Whether it is published again and again.
+    pub republish: Republish,
+}
+
+/// A CSIDriver's `requiresRepublish`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Republish {
+    /// A volume is published once.
+    Never,
+    /// The call is repeated while the pod lives, so that the driver can refresh the content.
+    Periodically,
 }
 
 impl Csi {
@@ -238,6 +262,17 @@ impl Csi {
             attributes,
             stage_secret: None,
             publish_secret: None,
+            expand_secret: None,
+            pod_context: BTreeMap::new(),
+            tokens: BTreeMap::new(),
+            mount_group: None,
+            republish: Republish::Never,
         }
+    }
+
+    /// The Secrets and tokens that its driver is given.
+    pub fn objects(&self) -> impl Iterator<Item = &ObjectRef> {
+        let secrets = [&self.stage_secret, &self.publish_secret, &self.expand_secret];
+        secrets.into_iter().flatten().chain(self.tokens.values())
     }
 }

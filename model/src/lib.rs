@@ -34,7 +34,7 @@ pub use event::Event;
 pub use identity::{CsiVolume, Plugin, Slot, StageFolder, UniqueName};
 pub use kind::{
     Content, ContentKind, ContextMount, Csi, HostPath, HostPathType, Local, Medium, NfsExport,
-    NfsServer, Provenance, VolumeKind,
+    NfsServer, Provenance, Republish, VolumeKind,
 };
 pub use mount::{MountOption, MountOptions, MountSpec, Store};
 pub use names::{
@@ -51,6 +51,6 @@ pub use payload::{
 };
 pub use record::{Lifecycle, PublishRecord, Record, RecordError, RecordKind};
 pub use spec::{
-    Access, AccessMode, Attach, FsGroup, GroupPolicy, Persistent, Pod, PodPhase, PodVolume,
+    Access, AccessMode, Attach, Claim, FsGroup, GroupPolicy, Persistent, Pod, PodPhase, PodVolume,
     Unresolved, VolumeSpec,
 };

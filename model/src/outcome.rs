@@ -55,6 +55,10 @@ pub enum Outcome {
     Containers(Containers),
     /// The node's status.
     Node(NodeStatus),
+    /// The driver lacks the capability, so it was not called.
+    Unsupported,
+    /// The volume is published, and its driver has given it to the pod's group.
+    GroupApplied,
 }
 
 impl From<ErrorKind> for Outcome {

@@ -23,9 +23,12 @@ pub enum ObjectKind {
     ConfigMap,
     /// A Secret.
     Secret,
+    /// A service account token, with the keys [`ObjectData::TOKEN`] and [`ObjectData::EXPIRY`].
+    /// Its source has it issued and renewed, and a renewal is a change like any other.
+    Token,
 }
 
-/// A ConfigMap or a Secret, as one source knows it.
+/// A ConfigMap, a Secret or a token, as one source knows it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct ObjectRef {
     /// The source that holds it.
@@ -45,6 +48,18 @@ impl fmt::Display for ObjectRef {
 /// An object's keys and their bytes. It cannot be serialised, and `Debug` shows only the keys.
 #[derive(Clone, Default, PartialEq, Eq)]
 pub struct ObjectData(BTreeMap<String, Vec<u8>>);
+
+impl ObjectData {
+    /// The key of a token itself.
+    pub const TOKEN: &str = "token";
+    /// The key of the time at which a token expires, as RFC 3339.
+    pub const EXPIRY: &str = "expirationTimestamp";
+
+    /// Its keys and their bytes, sorted.
+    pub fn entries(&self) -> impl Iterator<Item = (&str, &[u8])> {
+        self.0.iter().map(|(key, bytes)| (&key[..], &bytes[..]))
+    }
+}
 
 impl FromIterator<(String, Vec<u8>)> for ObjectData {
     fn from_iter<I: IntoIterator<Item = (String, Vec<u8>)>>(entries: I) -> Self {
@@ -67,6 +82,8 @@ pub struct Item {
     pub path: RelativePath,
     /// The file's mode, if not the payload's default.
     pub mode: Option<Mode>,
+    /// The user who owns the file, if not the writer.
+    pub owner: Option<u32>,
 }
 
 /// Which keys of which object become which files.
@@ -140,6 +157,8 @@ impl fmt::Display for Payload {
 pub struct PayloadFile<'a> {
     /// Its mode.
     pub mode: Mode,
+    /// The user who owns it, if not the writer.
+    pub owner: Option<u32>,
     /// Its content.
     pub bytes: &'a [u8],
 }
@@ -186,13 +205,14 @@ impl Payload {
             let chosen = match projection {
                 Projection::Keys(keys) => keys.choose(look_up(&keys.object)?)?,
                 Projection::Field(it) => {
-                    Vec::from([(it.path.as_str(), it.mode, it.text.as_bytes())])
+                    Vec::from([(it.path.as_str(), it.mode, None, it.text.as_bytes())])
                 }
             };
-            for (path, mode, bytes) in chosen {
+            for (path, mode, owner, bytes) in chosen {
                 let valid = RelativePath::new(path).ok().filter(|_| !path.starts_with(".."));
                 let path = valid.ok_or_else(|| MissingContent::Path(path.into()))?;
-                files.insert(path, PayloadFile { mode: mode.unwrap_or(self.default_mode), bytes });
+                let mode = mode.unwrap_or(self.default_mode);
+                files.insert(path, PayloadFile { mode, owner, bytes });
             }
         }
         let is_file = |path: &str| RelativePath::new(path).is_ok_and(|it| files.contains_key(&it));
@@ -206,8 +226,8 @@ impl Payload {
     }
 }
 
-/// A file's path, its mode if it has its own, and its bytes.
-type Chosen<'a> = (&'a str, Option<Mode>, &'a [u8]);
+/// A file's path, its mode and its owner if it has its own, and its bytes.
+type Chosen<'a> = (&'a str, Option<Mode>, Option<u32>, &'a [u8]);
 
 impl Keys {
     fn choose<'a>(
@@ -215,15 +235,15 @@ impl Keys {
         data: Option<&'a ObjectData>,
     ) -> Result<Vec<Chosen<'a>>, MissingContent> {
         let data = match data {
-            Some(data) => &data.0,
+            Some(data) => data,
             None if self.optional => return Ok(Vec::new()),
             None => return Err(MissingContent::Object(self.object.clone())),
         };
         if self.items.is_empty() {
-            return Ok(data.iter().map(|(key, bytes)| (&key[..], None, &bytes[..])).collect());
+            return Ok(data.entries().map(|(key, bytes)| (key, None, None, bytes)).collect());
         }
-        let choose = |item: &'a Item| match data.get(&item.key) {
-            Some(bytes) => Some(Ok((item.path.as_str(), item.mode, &bytes[..]))),
+        let choose = |item: &'a Item| match data.0.get(&item.key) {
+            Some(bytes) => Some(Ok((item.path.as_str(), item.mode, item.owner, &bytes[..]))),
             None if self.optional => None,
             None => Some(Err(MissingContent::Key(self.object.clone(), item.key.clone()))),
         };
@@ -246,6 +266,7 @@ mod tests {
             key: key.into(),
             path: RelativePath::new(path).unwrap(),
             mode,
+            owner: None,
         };
         Keys { items: items.iter().map(item).collect(), ..Keys::new(object) }
     }

@@ -8,8 +8,8 @@ use alloc::vec::Vec;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Container, ContainerLabel, ContainerName, InnerName, Label, MountOptions, ObjectName,
-    OuterName, PodUid, Slot, StageFolder, UniqueName, VolumeKind,
+    Container, ContainerLabel, ContainerName, Csi, InnerName, Label, MountOptions, ObjectName,
+    ObjectRef, OuterName, PodUid, Slot, StageFolder, UniqueName, VolumeKind,
 };
 
 /// A pod, reduced to what its volumes need.
@@ -187,6 +187,18 @@ impl VolumeSpec {
         }
     }
 
+    /// Whether pods get it as a device, and not as a filesystem.
+    pub fn is_block(&self) -> bool {
+        matches!(self.kind, VolumeKind::LocalBlock(_))
+    }
+
+    /// The ConfigMaps, Secrets and tokens that setting it up reads.
+    pub fn objects(&self) -> impl Iterator<Item = &ObjectRef> {
+        let content = if let VolumeKind::Content(it) = &self.kind { Some(it) } else { None };
+        let files = content.into_iter().flat_map(|content| content.payload.objects());
+        files.chain(self.kind.csi().into_iter().flat_map(Csi::objects))
+    }
+
     /// Whether only one pod at a time may hold it.
     pub fn is_exclusive(&self) -> bool {
         let modes = self.persistent.as_ref().map(|volume| &volume.access_modes[..]);
@@ -224,6 +236,19 @@ pub struct Persistent {
     pub mount_options: MountOptions,
     /// The group that pods need in order to use it.
     pub gid: Option<u32>,
+    /// Its claim, if an API server holds that.
+    pub claim: Option<Claim>,
+}
+
+/// A claim that an API server holds.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Claim {
+    /// Its name.
+    pub name: ObjectName,
+    /// What tells it from another claim of that name.
+    pub uid: Arc<str>,
+    /// The capacity in its status, in bytes.
+    pub size: Option<u64>,
 }
 
 /// A PersistentVolume's access mode.

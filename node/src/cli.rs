@@ -8,9 +8,11 @@ use std::time::Duration;
 use clap::{Args, Parser, Subcommand};
 use mountright_model::NodeName;
 
-use crate::Runtime;
 use crate::control::api::{Goal, MountsRequest, PodRef, Timeout, WaitRequest};
 use crate::control::client::Client;
+use crate::daemon::settings::{
+    Allocatable, ClusterSettings, RecordSettings, Registration, RuntimeChoice,
+};
 use crate::daemon::{self, Exit, Format, Lifetime, Settings};
 use crate::root::Foreign;
 
@@ -157,8 +159,20 @@ struct Run {
     #[arg(long, value_name = "DIR")]
     root_dir: PathBuf,
     /// The folder of YAML and JSON manifests.
-    #[arg(long, value_name = "DIR")]
-    manifests: PathBuf,
+    #[arg(long, value_name = "DIR", required_unless_present = "kubeconfig")]
+    manifests: Option<PathBuf>,
+    /// Take pods from the API server that this file names, as the node's own identity.
+    #[arg(long, value_name = "FILE")]
+    kubeconfig: Option<PathBuf>,
+    /// Create the Node if it does not exist, with its volumes attached by the controller.
+    #[arg(long, requires = "kubeconfig")]
+    register_node: bool,
+    /// The container runtime's CRI socket, which is asked whether a pod has stopped.
+    #[arg(long, value_name = "SOCKET", conflicts_with = "no_runtime")]
+    runtime_endpoint: Option<PathBuf>,
+    /// Write the engine's events and effects to this file, for `mountright replay`.
+    #[arg(long, value_name = "FILE")]
+    record: Option<PathBuf>,
     /// This node's name. A PersistentVolume's node affinity is checked only if it is given.
     #[arg(long, value_name = "NAME", value_parser = NodeName::new)]
     node_name: Option<NodeName>,
@@ -230,7 +244,22 @@ impl From<Run> for Settings {
             root: run.root_dir,
             manifests: run.manifests,
             node_name: run.node_name,
-            runtime: if run.no_runtime { Runtime::VouchedAbsent } else { Runtime::Unknown },
+            cluster: run.kubeconfig.map(|kubeconfig| ClusterSettings {
+                kubeconfig,
+                registration: if run.register_node {
+                    Registration::ByUs
+                } else {
+                    Registration::ByAgent
+                },
+            }),
+            runtime: match run.runtime_endpoint {
+                Some(socket) => RuntimeChoice::Endpoint(socket),
+                None if run.no_runtime => RuntimeChoice::VouchedAbsent,
+                None => RuntimeChoice::Unknown,
+            },
+            selinux: mountright_engine::Selinux::Off,
+            allocatable: Allocatable::default(),
+            record: run.record.map(|file| RecordSettings { file, limit: 64 << 20 }),
             foreign: if run.take_over { Foreign::TakeOver } else { Foreign::Refuse },
             lifetime: if run.once { Lifetime::Once(run.timeout) } else { Lifetime::UntilStopped },
             format: if run.json { Format::Json } else { Format::Text },

@@ -15,6 +15,7 @@ mod daemon;
 mod holds;
 mod host;
 mod procfs;
+mod recorder;
 mod root;
 mod source;
 

@@ -208,6 +208,7 @@ fn keys(volume: &VolumeInfo, kind: ObjectKind) -> Result<Projection, InvalidName
     keys.optional = volume.has(Trait::Optional);
     if volume.has(Trait::Items) {
         keys.items.push(Item {
+            owner: None,
             key: "kept".into(),
             path: RelativePath::new("folder/kept")?,
             mode: None,

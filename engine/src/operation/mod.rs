@@ -14,7 +14,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use mountright_model::{Effect, Outcome};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::io::{Flow, Io, Stop};
 use crate::task::{Finding, Task};
@@ -24,7 +24,7 @@ use crate::{Config, Problem, Subject, TaskKind, volume};
 ///
 /// Call [`next`](Self::next), perform the effect, [`record`](Self::record) its outcome, and repeat
 /// until there is a report. An operation is never cancelled, and never waits: it fails instead.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Operation {
     config: Arc<Config>,
     task: Task,
@@ -41,17 +41,17 @@ pub enum Step {
 }
 
 /// How an operation ended.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Report(pub(crate) Result<Finding, Failure>);
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Failure {
     pub(crate) problem: Problem,
     pub(crate) residue: Residue,
 }
 
 /// What a failed operation leaves behind.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) enum Residue {
     /// It was a first attempt, it had no effect outside, and it has cleaned up after itself.
     Nothing,

@@ -11,12 +11,12 @@ use alloc::sync::Arc;
 use mountright_model::{
     Label, Lifecycle, Plugin, PodUid, Slot, StageFolder, SubPath, UniqueName, VolumeSpec,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::task::{Identity, Owner, Staging};
 use crate::{Problem, Subject};
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct ActualState {
     /// What is known to exist and not yet what it holds: lists and folders that await their scan,
     /// and slots whose record is lost.
@@ -25,14 +25,14 @@ pub(super) struct ActualState {
     devices: BTreeMap<StageFolder, Arc<Device>>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct PodFolder {
     pub(super) owner: Owner,
     pub(super) phase: FolderPhase,
     pairs: BTreeMap<Slot, Arc<Pair>>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum FolderPhase {
     /// It may be incomplete, and its record may not be durable.
     Uncertain,
@@ -42,7 +42,7 @@ pub(super) enum FolderPhase {
 }
 
 /// One volume in one pod's folder.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Pair {
     pub(super) state: PairState,
     pub(super) identity: Identity,
@@ -53,7 +53,7 @@ pub(super) struct Pair {
     pub(super) sub_paths: BTreeMap<SubPath, Binding>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Binding {
     Wanted,
     UnderWay,
@@ -62,7 +62,7 @@ pub(super) enum Binding {
     Failed(Problem),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum PairState {
     Uncertain,
     /// Set up in this run, for this spec.
@@ -74,7 +74,7 @@ pub(super) enum PairState {
 }
 
 /// A shared volume's node-wide state.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Device {
     pub(super) state: DeviceState,
     pub(super) identity: Identity,
@@ -85,21 +85,21 @@ pub(super) struct Device {
 }
 
 /// The SELinux label that a volume may be staged with.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum MountLabel {
     Unknown,
     Recorded(Option<Label>),
 }
 
 /// In bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Size {
     pub(super) measured: Option<u64>,
     /// The capacity that needs no more growing for.
     pub(super) serves: Option<u64>,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum DeviceState {
     Unmounted,
     Uncertain,
@@ -109,7 +109,7 @@ pub(super) enum DeviceState {
     Mismatched(Arc<VolumeSpec>),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) enum Attachment {
     /// Found on disk, which does not say whether it is attachable.
     Undecided,

@@ -9,19 +9,19 @@ use mountright_model::{
     Access, Attach, Label, ObjectRef, Payload, Pod, PodPhase, PodUid, PodVolume, Slot, SourceId,
     StageFolder, UniqueName, Unresolved, VolumeKind, VolumeSpec,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::selinux::{Labelling, Matter, Severity};
 use crate::{Config, Guard, Notice, Selinux, Subject};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct DesiredState {
     pods: BTreeMap<PodUid, Arc<DesiredPod>>,
     /// The volumes that pods share. Any other volume is its one pair.
     volumes: BTreeMap<StageFolder, Arc<DesiredVolume>>,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct DesiredPod {
     pub(super) source: SourceId,
     pub(super) pod: Arc<Pod>,
@@ -31,7 +31,7 @@ pub(super) struct DesiredPod {
 }
 
 /// One volume as one pod wants it, under however many names.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct DesiredPair {
     pub(super) spec: Arc<VolumeSpec>,
     pub(super) stage: Option<StageFolder>,
@@ -42,7 +42,7 @@ pub(super) struct DesiredPair {
 }
 
 /// What holds for a shared volume in every pod. Its first pair fixes these facts.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct DesiredVolume {
     pub(super) name: UniqueName,
     pub(super) attach: Attach,

@@ -3,14 +3,14 @@
 use alloc::collections::BTreeSet;
 
 use mountright_model::{Lifecycle, NodeStatus, StageFolder, UniqueName};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Reconciler;
 use super::actual::{Attachment, DeviceState};
 use crate::task::{Identity, InUseRequest, Others};
 use crate::{Guard, Subject};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct InUse {
     /// Names that are in the list, whichever of our writes has landed or yet will.
     reported: BTreeSet<UniqueName>,

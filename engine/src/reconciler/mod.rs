@@ -17,7 +17,7 @@ use alloc::vec::Vec;
 use core::mem;
 
 use mountright_model::{Event, Pod, PodUid, Slot, SourceId, StageFolder, UniqueName};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use self::actual::{ActualState, Binding, Pair};
 use self::desired::DesiredState;
@@ -32,7 +32,7 @@ use crate::{Config, Guard, Notice, Operation, Pace, Report, Subject};
 /// An interpreter must carry out the commands that [`start`](Self::start) and
 /// [`handle`](Self::handle) return, in order, and must feed back every report and every timer that
 /// fires. There is no tick: with no input, nothing needs doing.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Reconciler {
     config: Arc<Config>,
     /// The sources whose silence about a pod means that it is gone.
@@ -46,7 +46,7 @@ pub struct Reconciler {
 }
 
 /// Something that has happened.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Input {
     /// News from a source.

@@ -5,13 +5,13 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use mountright_model::{PodUid, StageFolder};
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Command;
 use crate::task::Task;
 use crate::{Guard, Guards, Pace, Problem, Subject, TaskKind};
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Schedule {
     running: BTreeMap<Subject, Arc<Running>>,
     locks: BTreeSet<Arc<Lock>>,
@@ -19,33 +19,33 @@ pub(super) struct Schedule {
     setbacks: BTreeMap<Subject, Arc<Setback>>,
 }
 
-#[derive(Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Running {
     task: Task,
     lock: Option<Arc<Lock>>,
 }
 
 /// An operation's hold on a shared volume.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) struct Lock {
     pub(super) volume: StageFolder,
     pub(super) scope: Scope,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(super) enum Scope {
     AllPods,
     Pod(PodUid),
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 struct Setback {
     kind: TaskKind,
     problem: Problem,
     timer: Timer,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 enum Timer {
     Set,
     Fired,

@@ -10,7 +10,7 @@ use mountright_model::{
     ObjectName, OuterName, Path, Pod, PodUid, PodVolume, Slot, SourceId, SubPath, Unresolved,
     VolumeSpec, layout,
 };
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Reconciler;
 use super::actual::{Attachment, Binding, DeviceState, FolderPhase, PairState};
@@ -22,7 +22,7 @@ use crate::{Guard, Problem, Subject, TaskKind, volume};
 const MOST_ERRORS: usize = 10;
 
 /// An active pod's volumes.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct PodStatus {
     /// The pod's name.
@@ -36,7 +36,7 @@ pub struct PodStatus {
 }
 
 /// One volume of one pod.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct VolumeStatus {
     /// What to give a container, once the volume is resolved.
@@ -54,7 +54,7 @@ pub struct VolumeStatus {
 }
 
 /// What something waits for, and the last error on the way there.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Hindrance {
     /// What it waits for.
@@ -64,7 +64,7 @@ pub struct Hindrance {
 }
 
 /// What something waits for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Wait {
     /// A usable spec.
@@ -100,7 +100,7 @@ pub enum Wait {
 }
 
 /// How a part of a volume stands that a container has asked for.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum SubPathStatus {
     /// It has not been asked for since the volume was set up, or the volume is not ready.
@@ -114,7 +114,7 @@ pub enum SubPathStatus {
 }
 
 /// What the engine holds true of a pod's folder or a mount.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Belief {
     /// It has not looked yet.

@@ -16,7 +16,7 @@ use super::timers::Timers;
 use super::workers::Workers;
 use super::{Exit, Fatal, Format, Lifetime, Message, Settings};
 use crate::holds::Holds;
-use crate::source::{Remarks, Update};
+use crate::source::{Sources, Update};
 
 /// Working out the status visits every pod, so a burst of changes is reported together.
 const REPORT_DELAY: Duration = Duration::from_millis(25);
@@ -27,8 +27,7 @@ pub(super) struct Driver {
     reconciler: Reconciler,
     workers: Workers,
     timers: Timers,
-    /// None until the manifests have been read.
-    remarks: Option<Remarks>,
+    sources: Sources,
     desk: Desk,
     journal: Journal,
     root: PathBuf,
@@ -44,12 +43,13 @@ impl Driver {
         root: PathBuf,
         settings: &Settings,
     ) -> Self {
+        let sources = Sources::new(&config.sources);
         let (reconciler, commands) = Reconciler::start(config);
         let mut driver = Self {
             reconciler,
             workers,
             timers: Timers::new(settings.lifetime),
-            remarks: None,
+            sources,
             desk: Desk::new(Roster::new(holds)),
             journal: Journal::default(),
             root,
@@ -110,7 +110,7 @@ impl Driver {
     }
 
     fn is_settled(&self) -> bool {
-        self.remarks.is_some()
+        self.sources.have_spoken()
             && self.workers.running().is_empty()
             && self.timers.next_deadline().is_none()
     }
@@ -136,6 +136,7 @@ impl Driver {
             Some(Message::Source(update)) => self.learn(update),
             Some(Message::Question(question)) => self.answer(question),
             Some(Message::Released(pod)) => self.timers.hasten(Subject::Pod(pod), Instant::now()),
+            Some(Message::PeerReturned) => self.timers.hasten_all(Instant::now()),
             Some(Message::Finished(subject, report)) => {
                 let kind = self.workers.finish(&subject).map(|worker| worker.kind);
                 if kind == Some(TaskKind::Sweep) && report.problem().is_none() {
@@ -148,8 +149,10 @@ impl Driver {
     }
 
     fn learn(&mut self, update: Update) {
-        self.remarks = Some(update.remarks);
-        self.desk.roster.note_reading();
+        self.sources.note(update.source, update.remarks);
+        if self.sources.have_spoken() {
+            self.desk.roster.note_reading();
+        }
         for event in update.events {
             if let Event::PodListed(_, pod) = &event {
                 self.desk.roster.note_pod(pod);
@@ -173,7 +176,8 @@ impl Driver {
     }
 
     fn feed(&mut self, input: Input) {
-        let commands = self.reconciler.handle(input);
+        let commands = self.reconciler.handle(input.clone());
+        self.workers.recorder.handled(&input, &commands, &self.reconciler);
         self.obey(commands);
     }
 
@@ -193,8 +197,8 @@ impl Driver {
     fn status(&self, slow: Duration) -> Status {
         let overdue = self.workers.running().iter().filter(|(_, it)| it.started.elapsed() >= slow);
         let unfinished = overdue.map(|(on, it)| format!("{on}: still trying to {}", it.activity()));
-        let (remarks, held) = (self.remarks.as_ref(), self.desk.roster.holds.all());
-        Status::new(&self.reconciler, &self.root, remarks, &held, unfinished.collect())
+        let held = self.desk.roster.holds.all();
+        Status::new(&self.reconciler, &self.root, &self.sources, &held, unfinished.collect())
     }
 
     fn render(&self, status: &Status) -> String {

@@ -53,6 +53,7 @@ fn manifest_lines(status: &Status) -> Vec<Line> {
     if !lines.is_empty() {
         lines.push(Line::Warning("nothing is torn down until all manifests can be read".into()));
     }
+    lines.extend(status.api_errors.iter().map(|it| Line::Warning(format!("API server: {it}"))));
     if !status.skipped_kinds.is_empty() {
         lines.push(Line::Info(format!("skipped kinds: {}", status.skipped_kinds.join(", "))));
     }

@@ -7,6 +7,7 @@ mod mounts;
 mod printer;
 mod roster;
 mod server;
+pub(crate) mod settings;
 mod status;
 mod timers;
 mod workers;
@@ -29,11 +30,14 @@ use self::desk::Question;
 use self::driver::Driver;
 pub(crate) use self::printer::print;
 use self::server::Server;
+pub(crate) use self::settings::{Format, Lifetime, Settings};
+use self::settings::{RecordSettings, RuntimeChoice};
 pub(crate) use self::status::Status;
 use self::workers::Workers;
 use crate::control::socket;
 use crate::holds::{HoldRecords, Holds};
-use crate::root::{self, Foreign, Refusal, Root};
+use crate::recorder::Recorder;
+use crate::root::{self, Refusal, Root};
 use crate::source::{self, FolderSource, Update};
 use crate::{Host, Objects, Runtime, procfs};
 
@@ -43,29 +47,6 @@ const LISTEN_RETRY_PERIOD: Duration = Duration::from_millis(500);
 const STOP_PATIENCE: Duration = Duration::from_secs(2);
 /// The folders of the root in which teardown removes things.
 const SWEPT_FOLDERS: [&str; 2] = ["pods", "plugins"];
-
-pub(crate) struct Settings {
-    pub(crate) root: PathBuf,
-    pub(crate) manifests: PathBuf,
-    pub(crate) node_name: Option<NodeName>,
-    pub(crate) runtime: Runtime,
-    pub(crate) foreign: Foreign,
-    pub(crate) lifetime: Lifetime,
-    pub(crate) format: Format,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Lifetime {
-    UntilStopped,
-    /// Until nothing more can happen, and at most this long.
-    Once(Duration),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Format {
-    Text,
-    Json,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
@@ -81,6 +62,8 @@ pub(crate) enum Fatal {
     Root(PathBuf, Refusal),
     #[error("cannot use {} for manifests: {}", .0.display(), .1)]
     Manifests(PathBuf, io::Error),
+    #[error("cannot record to {}: {}", .0.display(), .1)]
+    Record(PathBuf, io::Error),
     #[error("cannot read the holds: {0}")]
     Holds(io::Error),
     #[error("cannot listen on the control socket: {0}")]
@@ -98,6 +81,8 @@ enum Message {
     Question(Question),
     /// This pod is no longer held.
     Released(PodUid),
+    /// The API server or a driver is back, so what failed for want of it need not wait.
+    PeerReturned,
     Signal(Signal),
     Fatal(Fatal),
 }
@@ -106,11 +91,14 @@ pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
     // With no umask a directory is born with its mode, so no crash can leave it with another.
     umask(Mode::empty());
     raise_descriptor_limit();
-    keep_apart(&settings).map_err(|error| Fatal::Manifests(settings.manifests.clone(), error))?;
-    let source = source::identify(&settings.manifests)
-        .map_err(|error| Fatal::Manifests(settings.manifests.clone(), error))?;
+    let manifests = settings.manifests.clone().ok_or_else(|| io::Error::other("no source"))?;
+    keep_apart(&settings.root, &manifests)
+        .map_err(|error| Fatal::Manifests(manifests.clone(), error))?;
+    let source =
+        source::identify(&manifests).map_err(|error| Fatal::Manifests(manifests.clone(), error))?;
     let mut config = Config::new(settings.node_name.clone().map_or_else(host_name, Ok)?);
     config.sources.insert(source.clone());
+    config.selinux = settings.selinux;
     let root = Root::claim(&settings.root, settings.foreign)
         .map_err(|refusal| Fatal::Root(settings.root.clone(), refusal))?;
     let context = context(source, &settings, &root)?;
@@ -129,17 +117,25 @@ pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
         Lifetime::Once(_) => None,
     };
     let objects = Objects::default();
-    let source =
-        FolderSource::new(std::path::absolute(&settings.manifests)?, context, objects.clone());
+    let source = FolderSource::new(std::path::absolute(&manifests)?, context, objects.clone());
     read_manifests(&sender, source, settings.lifetime)?;
 
-    let host = Host::new(root.dir, objects, settings.runtime).with_holds(holds.clone());
-    Driver::start(config, Workers::new(host, sender), holds, root.path, &settings).run(&inbox)
+    let record = |it: &RecordSettings| {
+        Recorder::open(it, &config).map_err(|error| Fatal::Record(it.file.clone(), error))
+    };
+    let recorder = settings.record.as_ref().map(record).transpose()?.unwrap_or_default();
+    let runtime = match settings.runtime {
+        RuntimeChoice::VouchedAbsent => Runtime::VouchedAbsent,
+        RuntimeChoice::Unknown | RuntimeChoice::Endpoint(_) => Runtime::Unknown,
+    };
+    let host = Host::new(root.dir, objects, runtime).with_holds(holds.clone());
+    Driver::start(config, Workers::new(host, sender, recorder), holds, root.path, &settings)
+        .run(&inbox)
 }
 
 /// Refuses manifests where a teardown would take them, or their subfolders, for a pod's leftovers.
-fn keep_apart(settings: &Settings) -> io::Result<()> {
-    let (root, folder) = (source::resolve(&settings.root)?, source::resolve(&settings.manifests)?);
+fn keep_apart(root: &std::path::Path, folder: &std::path::Path) -> io::Result<()> {
+    let (root, folder) = (source::resolve(root)?, source::resolve(folder)?);
     match SWEPT_FOLDERS.iter().find(|name| folder.starts_with(root.join(name))) {
         Some(name) => Err(io::Error::other(format!(
             "what no pod wants is removed from the root's {name}/; choose another folder or root"
@@ -151,10 +147,11 @@ fn keep_apart(settings: &Settings) -> io::Result<()> {
 fn context(source: SourceId, settings: &Settings, root: &Root) -> io::Result<Context> {
     let mut context = Context::new(source);
     context.node_name = settings.node_name.clone();
-    context.allocatable_memory = Some(procfs::total_memory()?);
-    context.allocatable_cpu_millis = Some(procfs::cpus()? * 1000);
+    let given = settings.allocatable;
+    context.allocatable_memory = given.memory.or(Some(procfs::total_memory()?));
+    context.allocatable_cpu_millis = given.cpu_millis.or(Some(procfs::cpus()? * 1000));
     let space = rustix::fs::fstatvfs(&root.dir)?;
-    context.allocatable_storage = space.f_blocks.checked_mul(space.f_frsize);
+    context.allocatable_storage = given.storage.or(space.f_blocks.checked_mul(space.f_frsize));
     Ok(context)
 }
 

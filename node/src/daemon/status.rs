@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::Exit;
 use crate::holds::Held;
 use crate::host::names;
-use crate::source::Remarks;
+use crate::source::Sources;
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
@@ -23,6 +23,8 @@ pub(crate) struct Status {
     pub(super) manifests_read: bool,
     pub(super) manifest_errors: Vec<String>,
     pub(super) skipped_kinds: Vec<String>,
+    /// What cannot be read from the API server.
+    pub(super) api_errors: Vec<String>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -85,7 +87,7 @@ impl Status {
     pub(super) fn new(
         reconciler: &Reconciler,
         root: &std::path::Path,
-        remarks: Option<&Remarks>,
+        sources: &Sources,
         held: &Held,
         unfinished: Vec<String>,
     ) -> Self {
@@ -94,24 +96,29 @@ impl Status {
             uid: uid.clone(),
         });
         let holds = holds.collect();
-        let Some(remarks) = remarks else { return Self { holds, unfinished, ..Self::default() } };
         let absolute = |path: &Path| root.join(names::to_os(path.as_str())).display().to_string();
-        let pod = |uid| Pod::new(reconciler, uid, remarks, held, absolute);
+        let pod = |uid| Pod::new(reconciler, uid, sources, held, absolute);
         let mut pods: Vec<_> = reconciler.pods().filter_map(pod).collect();
         pods.sort_by(|left, right| left.name.cmp(&right.name));
         Self {
             pods,
             holds,
-            leftovers: leftovers(&reconciler.leftovers(), absolute),
+            leftovers: if sources.all().next().is_some() {
+                leftovers(&reconciler.leftovers(), absolute)
+            } else {
+                Vec::new()
+            },
             unfinished,
-            manifests_read: true,
-            manifest_errors: remarks.errors.clone(),
-            skipped_kinds: remarks.skipped_kinds.clone(),
+            manifests_read: sources.have_spoken(),
+            manifest_errors: sources.all().flat_map(|it| it.errors.clone()).collect(),
+            skipped_kinds: sources.all().flat_map(|it| it.skipped_kinds.clone()).collect(),
+            api_errors: sources.all().flat_map(|it| it.outages.clone()).collect(),
         }
     }
 
     pub(crate) fn exit(&self) -> Exit {
         let settled = self.manifests_read
+            && self.api_errors.is_empty()
             && self.unfinished.is_empty()
             && self.pods.iter().all(|pod| pod.ready && pod.errors.is_empty())
             && self.leftovers.iter().all(|leftover| leftover.state == Fate::Kept);
@@ -127,7 +134,7 @@ impl Pod {
     fn new(
         reconciler: &Reconciler,
         uid: &PodUid,
-        remarks: &Remarks,
+        sources: &Sources,
         held: &Held,
         absolute: impl Fn(&Path) -> String,
     ) -> Option<Self> {
@@ -147,7 +154,12 @@ impl Pod {
             held: held.contains_key(uid),
             reason: status.hindrance.as_ref().map(Hindrance::to_string),
             volumes: volumes.collect(),
-            unsupported: remarks.unbuilt.get(uid).cloned().unwrap_or_default(),
+            unsupported: sources
+                .all()
+                .filter_map(|it| it.unbuilt.get(uid))
+                .flatten()
+                .cloned()
+                .collect(),
             errors,
         })
     }
@@ -234,6 +246,7 @@ impl fmt::Display for Status {
         } else if self.pods.is_empty() {
             writeln!(f, "no pods")?;
         }
+        self.api_errors.iter().try_for_each(|error| writeln!(f, "API server: {error}"))?;
         self.pods.iter().try_for_each(|pod| pod.fmt(f))?;
         for Hold { name, uid } in &self.holds {
             writeln!(f, "held: {} ({uid})", name.as_deref().unwrap_or("a pod of unknown name"))?;

@@ -60,6 +60,12 @@ impl Timers {
         }
     }
 
+    /// Makes every timer due.
+    pub(super) fn hasten_all(&mut self, now: Instant) {
+        let subjects: Vec<_> = self.deadlines.keys().cloned().collect();
+        subjects.into_iter().for_each(|subject| self.hasten(subject, now));
+    }
+
     fn arm(&mut self, subject: Subject, deadline: Instant) {
         self.deadlines.insert(subject.clone(), deadline);
         self.queue.insert((deadline, subject));

@@ -12,10 +12,12 @@ use mountright_model::{Effect, Outcome};
 
 use super::Message;
 use crate::Host;
+use crate::recorder::Recorder;
 
 pub(super) struct Workers {
     host: Arc<Host>,
     sender: Sender<Message>,
+    pub(super) recorder: Recorder,
     running: BTreeMap<Subject, Worker>,
 }
 
@@ -26,8 +28,8 @@ pub(super) struct Worker {
 }
 
 impl Workers {
-    pub(super) fn new(host: Host, sender: Sender<Message>) -> Self {
-        Self { host: Arc::new(host), sender, running: BTreeMap::new() }
+    pub(super) fn new(host: Host, sender: Sender<Message>, recorder: Recorder) -> Self {
+        Self { host: Arc::new(host), sender, recorder, running: BTreeMap::new() }
     }
 
     /// Whatever happens, exactly one [`Message::Finished`] follows, unless a call hangs.
@@ -39,11 +41,15 @@ impl Workers {
             (self.host.clone(), self.sender.clone(), worker.effect.clone());
         self.running.insert(subject.clone(), worker);
 
+        let recorder = self.recorder.clone();
         let work = move || {
             let subject = operation.subject();
             let report = drive(operation, |effect| {
                 *current.lock().unwrap_or_else(PoisonError::into_inner) = Some(effect.clone());
-                host.perform(effect)
+                recorder.asked(&subject, effect);
+                let outcome = host.perform(effect);
+                recorder.answered(&subject, &outcome);
+                outcome
             });
             let _ = sender.send(Message::Finished(subject, report));
         };

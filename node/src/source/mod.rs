@@ -2,18 +2,19 @@
 
 mod folder;
 mod ledger;
+mod update;
 mod watch;
 
-use std::collections::BTreeMap;
 use std::path::{self, Component, Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{fs, io};
 
+use mountright_model::SourceId;
 use mountright_model::manifests::{Catalog, Context};
-use mountright_model::{Event, PodUid, SourceId};
 
 use self::folder::{Folder, Reading};
 use self::ledger::{Ledger, View};
+pub(crate) use self::update::{Remarks, Sources, Update};
 use self::watch::Watch;
 use crate::host::names;
 use crate::{Completeness, Objects};
@@ -23,20 +24,6 @@ const QUIET: Duration = Duration::from_millis(3);
 const LONGEST_BURST: Duration = Duration::from_millis(50);
 /// How soon to read again after trouble whose end no event would announce.
 const RETRY: Duration = Duration::from_secs(2);
-
-/// What one reading of the folder changed.
-pub(crate) struct Update {
-    /// Effects can already see the objects that these speak of.
-    pub(crate) events: Vec<Event>,
-    pub(crate) remarks: Remarks,
-}
-
-/// What the operator should be told of the folder as it is now.
-pub(crate) struct Remarks {
-    pub(crate) errors: Vec<String>,
-    pub(crate) skipped_kinds: Vec<String>,
-    pub(crate) unbuilt: BTreeMap<PodUid, Vec<String>>,
-}
 
 /// An endless series of updates. The first comes at once, and each other when there is news.
 pub(crate) struct FolderSource {
@@ -120,8 +107,9 @@ impl FolderSource {
             errors,
             skipped_kinds: catalog.skipped_kinds().to_vec(),
             unbuilt: self.ledger.unbuilt(),
+            outages: Vec::new(),
         };
-        Update { events, remarks }
+        Update { source: self.context.source.clone(), events, remarks }
     }
 }
 

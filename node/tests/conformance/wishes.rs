@@ -259,7 +259,12 @@ impl<'a> Chooser<'a> {
             2 => keys.optional = true,
             3 => {
                 let key = self.one(&NAMES).into();
-                keys.items.push(Item { key, path: self.relative(), mode: Some(Mode(0o400)) });
+                keys.items.push(Item {
+                    key,
+                    path: self.relative(),
+                    mode: Some(Mode(0o400)),
+                    owner: None,
+                });
             }
             4 => fields.push(Field { path: self.relative(), mode: None, text: "text".into() }),
             _ => {}

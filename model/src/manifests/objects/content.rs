@@ -34,7 +34,7 @@ pub(super) fn read(
     typed::<Shape>(&declared(object), "", unknown)?;
     let (encoded, plain, foreign) = match kind {
         ObjectKind::ConfigMap => ("binaryData", "data", "stringData"),
-        ObjectKind::Secret => {
+        ObjectKind::Secret | ObjectKind::Token => {
             unknown.iter_mut().for_each(|field| field.path.clear());
             ("data", "stringData", "binaryData")
         }

@@ -96,7 +96,12 @@ pub(super) fn keys(
 fn item(item: &api::KeyToPath) -> Result<Item, Unresolved> {
     Rule::Key.check("an item's key", &item.key).map_err(invalid)?;
     let mode = item_mode(item.mode)?;
-    Ok(Item { key: item.key.clone(), path: inside("the item path", &item.path)?, mode })
+    Ok(Item {
+        key: item.key.clone(),
+        path: inside("the item path", &item.path)?,
+        mode,
+        owner: None,
+    })
 }
 
 pub(super) fn item_mode(bits: Option<i32>) -> Result<Option<Mode>, Unresolved> {

@@ -44,6 +44,11 @@ pub(super) trait Lookup {
 
     /// The driver's object, or `None` if it is known to have none.
     fn driver(&mut self, name: &DriverName) -> Result<Option<Arc<CSIDriver>>, Unresolved>;
+
+    /// Whether the objects are an API server's, which issues tokens and keeps claims' status.
+    fn is_live(&self) -> bool {
+        false
+    }
 }
 
 /// A claim and its PersistentVolume. Resolving checks that the two agree.

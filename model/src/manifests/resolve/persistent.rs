@@ -7,8 +7,8 @@ use super::{Binding, Resolver, VolumeMode, about, invalid, only_source, quantity
 use crate::manifests::names::{Rule, given, name_of, namespace, quoted};
 use crate::manifests::prelude::*;
 use crate::{
-    Access, FsType, InnerName, Local, MountOptions, ObjectName, Path, Persistent, Provenance,
-    Unresolved, VolumeKind, VolumeSpec,
+    Access, Claim, FsType, InnerName, Local, MountOptions, ObjectName, Path, Persistent,
+    Provenance, Unresolved, VolumeKind, VolumeSpec,
 };
 
 pub(crate) const MOUNT_OPTIONS: &str = "volume.beta.kubernetes.io/mount-options";
@@ -48,14 +48,14 @@ impl Resolver<'_> {
     ) -> Result<VolumeSpec, Unresolved> {
         check_binding(binding)?;
         check_mode(binding, mode)?;
-        self.persistent(&binding.volume, mode).map_err(|reason| {
+        self.persistent(binding, mode).map_err(|reason| {
             about(&format!("PersistentVolume {}", name_of(&binding.volume.metadata).name), reason)
         })
     }
 
     fn persistent(
         &mut self,
-        volume: &api::PersistentVolume,
+        Binding { claim, volume }: &Binding,
         mode: VolumeMode,
     ) -> Result<VolumeSpec, Unresolved> {
         let inner = InnerName::new(&name_of(&volume.metadata).name).map_err(invalid)?;
@@ -74,6 +74,7 @@ impl Resolver<'_> {
             access_modes: access_modes.collect::<Result<_, _>>()?,
             mount_options,
             gid: self.gid(&inner, volume),
+            claim: self.lookup.is_live().then(|| live_claim(claim)).transpose()?,
         };
         let of_csi = spec.csi.as_ref().and_then(|csi| csi.read_only);
         let access = access(of_csi.or(spec.nfs.as_ref().and_then(|nfs| nfs.read_only)));
@@ -117,6 +118,15 @@ impl Resolver<'_> {
         }
         gid
     }
+}
+
+fn live_claim(claim: &api::PersistentVolumeClaim) -> Result<Claim, Unresolved> {
+    let size = claim.status.as_ref().and_then(|status| status.capacity.as_ref()?.get("storage"));
+    Ok(Claim {
+        name: name_of(&claim.metadata),
+        uid: given(&claim.metadata.uid).unwrap_or_default().into(),
+        size: size.map(|size| quantity::bytes("its claim's capacity", size)).transpose()?,
+    })
 }
 
 fn check_binding(Binding { claim, volume }: &Binding) -> Result<(), Unresolved> {

@@ -1,0 +1,69 @@
+//! What a run is told, by flags and by the configuration file.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use mountright_engine::Selinux;
+use mountright_model::NodeName;
+
+use crate::root::Foreign;
+
+pub(crate) struct Settings {
+    pub(crate) root: PathBuf,
+    pub(crate) manifests: Option<PathBuf>,
+    pub(crate) cluster: Option<ClusterSettings>,
+    pub(crate) node_name: Option<NodeName>,
+    pub(crate) runtime: RuntimeChoice,
+    pub(crate) selinux: Selinux,
+    pub(crate) allocatable: Allocatable,
+    pub(crate) record: Option<RecordSettings>,
+    pub(crate) foreign: Foreign,
+    pub(crate) lifetime: Lifetime,
+    pub(crate) format: Format,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Lifetime {
+    UntilStopped,
+    /// Until nothing more can happen, and at most this long.
+    Once(Duration),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Format {
+    Text,
+    Json,
+}
+
+pub(crate) struct ClusterSettings {
+    pub(crate) kubeconfig: PathBuf,
+    pub(crate) registration: Registration,
+}
+
+/// Who creates the Node object.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Registration {
+    ByAgent,
+    ByUs,
+}
+
+pub(crate) enum RuntimeChoice {
+    Unknown,
+    VouchedAbsent,
+    /// The path of a CRI socket.
+    Endpoint(PathBuf),
+}
+
+/// What pods may use in all. What is not given is the machine's, and a Node's own figures win.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Allocatable {
+    pub(crate) memory: Option<u64>,
+    pub(crate) cpu_millis: Option<u64>,
+    pub(crate) storage: Option<u64>,
+}
+
+pub(crate) struct RecordSettings {
+    pub(crate) file: PathBuf,
+    /// The most bytes that the recording may take.
+    pub(crate) limit: u64,
+}

@@ -10,6 +10,7 @@ use crate::Subject;
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 const LONGEST_DELAY: Duration = Duration::from_secs(122);
 const POLL_PERIOD: Duration = Duration::from_secs(1);
+const RENEWAL_PERIOD: Duration = Duration::from_secs(60);
 
 /// What a timer is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -19,6 +20,8 @@ pub enum Pace {
     Backoff,
     /// Looking again at something that cannot be watched, at a steady rate.
     Poll,
+    /// Repeating what has succeeded, once a minute. Nothing waits for it.
+    Renewal,
 }
 
 /// Turns the reconciler's timer commands into durations.
@@ -33,6 +36,7 @@ impl Backoff {
     pub fn delay(&mut self, subject: &Subject, pace: Pace) -> Duration {
         match pace {
             Pace::Poll => POLL_PERIOD,
+            Pace::Renewal => RENEWAL_PERIOD,
             Pace::Backoff => *self
                 .last_delay
                 .entry(subject.clone())

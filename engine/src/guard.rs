@@ -98,6 +98,14 @@ pub enum Guard {
     KeepCurrentVersion,
     /// A pod that returns under its old UID waits for the runtime's word on its predecessor.
     SerializeIncarnations,
+    /// A pod's CSI mount whose record is lost is unpublished as each volume that it may be.
+    UnpublishWithoutRecord,
+    /// A block volume that is published for a pod with no link to it is unpublished.
+    UnpublishUnlinkedDevices,
+    /// While a CSI block volume's record is lost, the in-use list does not shrink.
+    ReserveNamelessDevices,
+    /// A claim is given only a size that its volume has been grown to.
+    GrowBeforeWritingClaim,
 }
 
 /// The guards in force. The default is all of them.

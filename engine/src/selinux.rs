@@ -112,6 +112,16 @@ impl Notice {
         Self { slot: spec.slot(pod), matter, severity, access_mode, plugin }
     }
 
+    /// The volume that it is about.
+    pub fn slot(&self) -> &Slot {
+        &self.slot
+    }
+
+    /// Whether something is wrong, as opposed to a label being taken note of.
+    pub fn is_problem(&self) -> bool {
+        self.matter != Matter::Admitted
+    }
+
     /// The series that it raises by one, as Prometheus writes it.
     fn series(&self) -> String {
         let outcome = if self.severity == Severity::Error { "errors" } else { "warnings" };

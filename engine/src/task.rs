@@ -1,14 +1,14 @@
 //! What passes between the two layers: the task that an operation is given, and what it found.
 
-use alloc::collections::BTreeSet;
+use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::string::String;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::fmt;
 
 use mountright_model::{
-    CsiVolume, Label, Lifecycle, Local, NodeStatus, PodUid, Slot, SourceId, StageFolder, SubPath,
-    UniqueName, VolumeKind, VolumeSpec,
+    Claim, CsiVolume, Label, Lifecycle, Local, NodeStatus, PodUid, Slot, SourceId, StageFolder,
+    SubPath, UniqueName, VolumeSpec,
 };
 use serde::{Deserialize, Serialize};
 
@@ -75,12 +75,22 @@ pub(crate) enum Task {
     Stage(StageFolder, Arc<VolumeSpec>, Attempt),
     /// Measures a staged filesystem, and grows it to this many bytes if it is smaller.
     Grow(StageFolder, Local, u64),
+    /// Has a CSI driver expand a volume to this many bytes, through one pod's mount of it.
+    Expand(StageFolder, Slot, Arc<VolumeSpec>, u64),
+    /// Writes a grown volume's size into its claim's status.
+    WriteClaim(StageFolder, Claim, u64),
     /// Removes a shared volume's node-wide mount.
     Unstage(StageFolder, Identity, Demand),
     /// Makes a volume ready in a pod's folder, or brings its content up to date.
     SetUp(Slot, Arc<VolumeSpec>, Circumstances),
+    /// Repeats the call that published a ready CSI volume.
+    Republish(Slot, Arc<VolumeSpec>),
     /// Binds a part of a ready volume for one container.
     BindSubPath(Slot, Arc<VolumeSpec>, SubPath),
+    /// Unmounts a pod's CSI mount whose record is lost, and keeps its folder.
+    Vacate(Slot),
+    /// Tells a driver that a volume, which such a mount may have been, is not published there.
+    Unpublish(Slot, CsiVolume),
     /// Removes a volume from a pod's folder.
     TearDown(Slot, Identity),
 }
@@ -107,10 +117,15 @@ impl Task {
             | Self::VerifyAttached(folder, _)
             | Self::Stage(folder, ..)
             | Self::Grow(folder, ..)
+            | Self::Expand(folder, ..)
+            | Self::WriteClaim(folder, ..)
             | Self::Unstage(folder, ..) => Subject::Stage(folder.clone()),
-            Self::SetUp(slot, ..) | Self::BindSubPath(slot, ..) | Self::TearDown(slot, _) => {
-                Subject::Slot(slot.clone())
-            }
+            Self::SetUp(slot, ..)
+            | Self::Republish(slot, _)
+            | Self::BindSubPath(slot, ..)
+            | Self::Vacate(slot)
+            | Self::Unpublish(slot, _)
+            | Self::TearDown(slot, _) => Subject::Slot(slot.clone()),
         }
     }
 }
@@ -121,6 +136,8 @@ pub(crate) struct Circumstances {
     pub(crate) staging: Staging,
     pub(crate) attempt: Attempt,
     pub(crate) company: Company,
+    /// The size that a CSI driver is to expand the volume to before any container uses it.
+    pub(crate) growth: Option<u64>,
 }
 
 /// Whether a volume that no listed pod wants may be wanted all the same.
@@ -186,8 +203,12 @@ pub(crate) enum Identity {
 
 impl Identity {
     pub(crate) fn of(spec: &VolumeSpec) -> Self {
-        let VolumeKind::Csi(csi) = &spec.kind else { return Self::Plain };
+        let Some(csi) = spec.kind.csi() else { return Self::Plain };
         Self::Csi(csi.volume.clone(), Lifecycle::of(spec), spec.label.clone())
+    }
+
+    pub(crate) fn volume(&self) -> Option<&CsiVolume> {
+        if let Self::Csi(volume, ..) = self { Some(volume) } else { None }
     }
 }
 
@@ -196,8 +217,9 @@ impl Identity {
 pub(crate) struct InUseRequest {
     /// Volumes known to be attachable.
     pub(crate) claimed: BTreeSet<UniqueName>,
-    /// Volumes found on disk, which count if the node's status names them.
-    pub(crate) undecided: BTreeSet<StageFolder>,
+    /// Volumes found on disk, which count if the node's status names them. Each has the folder that
+    /// its name leads to, which is its own unless it is a block volume.
+    pub(crate) undecided: BTreeMap<StageFolder, StageFolder>,
     pub(crate) others: Others,
 }
 
@@ -223,4 +245,15 @@ pub(crate) enum Finding {
     Staged(Staging),
     /// The filesystem's size in bytes.
     Size(u64),
+    Expansion(Expansion),
+}
+
+/// What a driver made of a request for this many bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Expansion {
+    Done(u64),
+    /// It does not expand on nodes.
+    Unsupported(u64),
+    /// It will not while the volume is in use.
+    InUse,
 }

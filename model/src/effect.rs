@@ -128,7 +128,8 @@ pub enum Effect {
     /// Follows the links to a block device. Answers `Paths` with its own path, or `Absent`, and
     /// fails with `Invalid` if it is no block device.
     ResolveDevice(Path),
-    /// Makes a symbolic link to a device on the host. Fails with `Exists` if the name is taken.
+    /// Makes a symbolic link to a device's absolute path, where nothing need be yet. Fails with
+    /// `Exists` if the name is taken.
     LinkDevice {
         /// The device.
         device: Path,

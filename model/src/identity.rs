@@ -34,6 +34,8 @@ pub enum Plugin {
     LocalBlock,
     /// `kubernetes.io/csi`.
     Csi,
+    /// `kubernetes.io/csi` in block mode, whose folder is in a pod's `volumeDevices`.
+    CsiBlock,
     /// A folder found on disk that belongs to none of these.
     Unknown(FileName),
 }
@@ -57,7 +59,15 @@ impl Plugin {
         known.unwrap_or(Self::Unknown(name))
     }
 
-    /// The name of its folder in a pod's `volumes`.
+    /// The plugins whose volumes are devices.
+    pub const BLOCK: [Self; 2] = [Self::LocalBlock, Self::CsiBlock];
+
+    /// Whether its volumes are devices, and not filesystems.
+    pub fn is_block(&self) -> bool {
+        Self::BLOCK.contains(self)
+    }
+
+    /// The name of its folder in a pod's `volumes` or `volumeDevices`.
     pub fn folder(&self) -> FileName {
         FileName(self.folder_text().into())
     }
@@ -72,7 +82,7 @@ impl Plugin {
             Self::Projected => "kubernetes.io~projected",
             Self::Nfs => "kubernetes.io~nfs",
             Self::Local | Self::LocalBlock => "kubernetes.io~local-volume",
-            Self::Csi => "kubernetes.io~csi",
+            Self::Csi | Self::CsiBlock => "kubernetes.io~csi",
             Self::Unknown(name) => name.as_str(),
         }
     }
@@ -118,6 +128,15 @@ pub enum StageFolder {
         /// The SHA-256 of the volume's handle, in hexadecimal.
         digest: FileName,
     },
+    /// A CSI block volume's, by the name of its PersistentVolume. Only its record names the volume.
+    CsiBlock(InnerName),
+}
+
+impl StageFolder {
+    /// Whether a CSI driver keeps the volume.
+    pub fn is_csi(&self) -> bool {
+        matches!(self, Self::Csi { .. } | Self::CsiBlock(_))
+    }
 }
 
 impl fmt::Display for StageFolder {
@@ -126,6 +145,7 @@ impl fmt::Display for StageFolder {
             Self::Local(name) => write!(f, "local volume {name}"),
             Self::LocalBlock(name) => write!(f, "local block volume {name}"),
             Self::Csi { driver, digest } => write!(f, "CSI volume {driver}/{digest}"),
+            Self::CsiBlock(name) => write!(f, "CSI block volume {name}"),
         }
     }
 }
@@ -146,7 +166,7 @@ impl CsiVolume {
         Self { driver, handle: VolumeHandle(handle.into()) }
     }
 
-    /// Where it is staged.
+    /// Where it is staged as a filesystem.
     pub fn stage_folder(&self) -> StageFolder {
         let digest = FileName(sha256_hex(&[self.handle.as_str()]).into());
         StageFolder::Csi { driver: self.driver.clone(), digest }

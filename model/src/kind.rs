@@ -27,12 +27,14 @@ pub enum VolumeKind {
     Nfs(NfsExport),
     /// A filesystem that a CSI driver mounts.
     Csi(Csi),
+    /// A block device that a CSI driver publishes, given to pods as it is.
+    CsiBlock(Csi),
 }
 
 impl VolumeKind {
     /// What its CSI driver is told, if it has one.
     pub fn csi(&self) -> Option<&Csi> {
-        if let Self::Csi(csi) = self { Some(csi) } else { None }
+        if let Self::Csi(csi) | Self::CsiBlock(csi) = self { Some(csi) } else { None }
     }
 
     /// The plugin responsible for it.
@@ -50,6 +52,7 @@ impl VolumeKind {
             Self::Nfs(_) => Plugin::Nfs,
             Self::Local(_) => Plugin::Local,
             Self::Csi(_) => Plugin::Csi,
+            Self::CsiBlock(_) => Plugin::CsiBlock,
         }
     }
 }

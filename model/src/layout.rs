@@ -14,6 +14,10 @@ pub const CSI_RECORD: &str = "vol_data.json";
 pub const CSI_MOUNT: &str = "mount";
 /// A CSI volume's node-wide mount point.
 pub const CSI_STAGE_MOUNT: &str = "globalmount";
+/// The folder of staging paths in [`csi_blocks`]. No volume can have this name.
+pub const CSI_BLOCK_STAGING: &str = "staging";
+/// The folder of publications in [`csi_blocks`]. No volume can have this name.
+pub const CSI_BLOCK_PUBLISH: &str = "publish";
 /// The folder of a pod that holds its volumes.
 pub const VOLUMES: &str = "volumes";
 /// The folder of a pod that holds its block devices.
@@ -37,7 +41,7 @@ pub fn pod_dir(pod: &PodUid) -> Path {
 
 /// The folder that holds a pod's volumes of one kind.
 pub fn plugin_dir(pod: &PodUid, plugin: &Plugin) -> Path {
-    let shelf = if *plugin == Plugin::LocalBlock { VOLUME_DEVICES } else { VOLUMES };
+    let shelf = if plugin.is_block() { VOLUME_DEVICES } else { VOLUMES };
     pod_dir(pod).join(shelf).join(&plugin.folder())
 }
 
@@ -81,7 +85,36 @@ pub fn block_maps() -> Path {
 
 /// The file on which the device of the block volume in `slot` is bound.
 pub fn block_map(slot: &Slot) -> Path {
-    block_maps().join(&slot.inner).join(&slot.pod)
+    let folder = if slot.plugin == Plugin::CsiBlock {
+        csi_block_maps(&slot.inner)
+    } else {
+        block_maps().join(&slot.inner)
+    };
+    folder.join(&slot.pod)
+}
+
+/// The folder of all CSI block volumes, which lies beside the drivers' folders.
+pub fn csi_blocks() -> Path {
+    csi_stages().join(VOLUME_DEVICES)
+}
+
+/// The folder that holds each pod's bind of a CSI block volume.
+pub fn csi_block_maps(volume: &InnerName) -> Path {
+    csi_blocks().join(volume).join("dev")
+}
+
+/// The folder in which a driver publishes a block volume, once for each pod.
+pub fn csi_block_publications(volume: &InnerName) -> Path {
+    csi_blocks().join(CSI_BLOCK_PUBLISH).join(volume)
+}
+
+/// Where a driver publishes the CSI volume in `slot`.
+pub fn csi_target(slot: &Slot) -> Path {
+    if slot.plugin == Plugin::CsiBlock {
+        csi_block_publications(&slot.inner).join(&slot.pod)
+    } else {
+        slot_mount(slot)
+    }
 }
 
 /// The folder of all staged local volumes.
@@ -100,6 +133,7 @@ pub fn stage_dir(folder: &StageFolder) -> Path {
         StageFolder::Local(name) => local_stages().join(name),
         StageFolder::LocalBlock(name) => block_maps().join(name),
         StageFolder::Csi { driver, digest } => csi_stages().join(driver).join(digest),
+        StageFolder::CsiBlock(name) => csi_blocks().join(name),
     }
 }
 
@@ -108,7 +142,14 @@ pub fn stage_mount(folder: &StageFolder) -> Path {
     match folder {
         StageFolder::Local(_) | StageFolder::LocalBlock(_) => stage_dir(folder),
         StageFolder::Csi { .. } => stage_dir(folder).join(CSI_STAGE_MOUNT),
+        StageFolder::CsiBlock(name) => csi_blocks().join(CSI_BLOCK_STAGING).join(name),
     }
+}
+
+/// The folder that holds a staged CSI volume's record.
+pub fn stage_record_dir(folder: &StageFolder) -> Path {
+    let dir = stage_dir(folder);
+    if matches!(folder, StageFolder::CsiBlock(_)) { dir.join("data") } else { dir }
 }
 
 /// The folder of all intents to format.

@@ -49,8 +49,8 @@ pub use payload::{
     Field, Item, Keys, MissingContent, ObjectData, ObjectKind, ObjectRef, Payload, PayloadFile,
     Projection,
 };
-pub use record::{Lifecycle, PublishRecord, Record, RecordError, RecordKind};
+pub use record::{BlockRecord, Lifecycle, PublishRecord, Record, RecordError, RecordKind};
 pub use spec::{
     Access, AccessMode, Attach, Claim, FsGroup, GroupPolicy, Persistent, Pod, PodPhase, PodVolume,
-    Unresolved, VolumeSpec,
+    Resize, Unresolved, VolumeSpec,
 };

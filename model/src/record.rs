@@ -36,6 +36,8 @@ pub enum Record {
     Stage(CsiVolume, Option<Label>),
     /// The CSI volume that is published in a pod's folder.
     Publish(PublishRecord),
+    /// The CSI volume that is staged and published as a block device.
+    Block(BlockRecord),
     /// The disk that we began to format, and have not mounted since.
     FormatIntent(DiskId),
 }
@@ -61,6 +63,17 @@ impl PublishRecord {
     pub fn new(volume: CsiVolume, inner: InnerName, node: NodeName, lifecycle: Lifecycle) -> Self {
         Self { volume, inner, node, lifecycle, label: None }
     }
+}
+
+/// What the kubelet writes once for a CSI block volume, however many pods have it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct BlockRecord {
+    /// The volume.
+    pub volume: CsiVolume,
+    /// Its name on disk.
+    pub inner: InnerName,
+    /// The node that it was staged on.
+    pub node: NodeName,
 }
 
 /// How a pod came by a CSI volume.
@@ -119,15 +132,18 @@ impl Record {
             Self::Stage(volume, _) => {
                 json!({ "driverName": volume.driver, "volumeHandle": volume.handle })
             }
-            Self::Publish(record) => json!({
-                "attachmentID": record.volume.attachment_name(&record.node),
-                "driverName": record.volume.driver,
-                "nodeName": record.node,
-                "specVolID": record.inner,
-                "volumeHandle": record.volume.handle,
-                "volumeLifecycleMode": record.lifecycle,
+            Self::Publish(PublishRecord { volume, inner, node, .. })
+            | Self::Block(BlockRecord { volume, inner, node }) => json!({
+                "attachmentID": volume.attachment_name(node),
+                "driverName": volume.driver,
+                "nodeName": node,
+                "specVolID": inner,
+                "volumeHandle": volume.handle,
             }),
         };
+        if let Self::Publish(record) = self {
+            fields["volumeLifecycleMode"] = json!(record.lifecycle);
+        }
         if let Self::Stage(_, Some(label))
         | Self::Publish(PublishRecord { label: Some(label), .. }) = self
         {
@@ -158,6 +174,11 @@ impl Fields {
             RecordKind::Pod => Record::Pod(self.source?),
             RecordKind::FormatIntent => Record::FormatIntent(self.disk?),
             RecordKind::Stage => Record::Stage(volume()?, label),
+            RecordKind::Block => Record::Block(BlockRecord {
+                volume: volume()?,
+                inner: self.inner?,
+                node: self.node_name?,
+            }),
             RecordKind::Publish => Record::Publish(PublishRecord {
                 volume: volume()?,
                 inner: self.inner?,
@@ -190,6 +211,10 @@ mod tests {
             (
                 RecordKind::Publish,
                 r#"{"attachmentID":"csi-14898dadcd50293b025b04c9ae045532d0fd03bcc7d9b84ad379842673793d67","driverName":"attach.hostpath.csi.k8s.io","nodeName":"lab","specVolID":"pv-att","volumeHandle":"vol-att","volumeLifecycleMode":"Persistent"}"#,
+            ),
+            (
+                RecordKind::Block,
+                r#"{"attachmentID":"csi-888910ca3965693080b4c2365dabda83c44eab6d782a18fd2c5852695a0b4504","driverName":"hostpath.csi.k8s.io","nodeName":"lab","specVolID":"pv-cblk","volumeHandle":"vol-blk"}"#,
             ),
         ];
         for (kind, line) in stored {

@@ -149,6 +149,7 @@ impl VolumeSpec {
         match &self.kind {
             VolumeKind::Local(_) => Some(StageFolder::Local(self.inner.clone())),
             VolumeKind::Csi(csi) => self.persistent.as_ref().map(|_| csi.volume.stage_folder()),
+            VolumeKind::CsiBlock(_) => Some(StageFolder::CsiBlock(self.inner.clone())),
             VolumeKind::LocalBlock(_) => Some(StageFolder::LocalBlock(self.inner.clone())),
             VolumeKind::EmptyDir(_)
             | VolumeKind::HostPath(_)
@@ -161,7 +162,7 @@ impl VolumeSpec {
     pub fn unique_name(&self, pod: &PodUid) -> UniqueName {
         let (plugin, inner) = (self.kind.plugin(), &self.inner);
         match (&self.kind, &self.persistent) {
-            (VolumeKind::Csi(csi), Some(_)) => csi.volume.unique_name(),
+            (VolumeKind::Csi(csi) | VolumeKind::CsiBlock(csi), Some(_)) => csi.volume.unique_name(),
             (VolumeKind::Local(_) | VolumeKind::LocalBlock(_), _) => {
                 UniqueName(format!("{plugin}/{inner}").into())
             }
@@ -172,7 +173,7 @@ impl VolumeSpec {
     /// Whether something must attach it to the node first.
     pub fn attach(&self) -> Attach {
         match (&self.kind, &self.persistent) {
-            (VolumeKind::Csi(csi), Some(_)) => csi.attach,
+            (VolumeKind::Csi(csi) | VolumeKind::CsiBlock(csi), Some(_)) => csi.attach,
             _ => Attach::NotNeeded,
         }
     }
@@ -189,7 +190,7 @@ impl VolumeSpec {
 
     /// Whether pods get it as a device, and not as a filesystem.
     pub fn is_block(&self) -> bool {
-        matches!(self.kind, VolumeKind::LocalBlock(_))
+        self.kind.plugin().is_block()
     }
 
     /// The ConfigMaps, Secrets and tokens that setting it up reads.
@@ -236,6 +237,8 @@ pub struct Persistent {
     pub mount_options: MountOptions,
     /// The group that pods need in order to use it.
     pub gid: Option<u32>,
+    /// The name of its claim, wherever that is written.
+    pub claim_name: Option<ObjectName>,
     /// Its claim, if an API server holds that.
     pub claim: Option<Claim>,
 }
@@ -249,6 +252,17 @@ pub struct Claim {
     pub uid: Arc<str>,
     /// The capacity in its status, in bytes.
     pub size: Option<u64>,
+    /// Whether nodes are to expand the volume to its PersistentVolume's capacity.
+    pub resize: Resize,
+}
+
+/// What a claim's status asks of the nodes that have its volume.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Resize {
+    /// Nothing: the volume has its size, or the resize controller has not finished its part.
+    NotAsked,
+    /// To expand the volume, unless they have already.
+    Asked,
 }
 
 /// A PersistentVolume's access mode.

@@ -122,7 +122,17 @@ fn run(io: &mut Io<'_>, task: &Task) -> Flow<Finding> {
         Task::Grow(folder, local, wanted) => {
             volume::growth::grow(io, folder, local, *wanted).map(Finding::Size)
         }
-        Task::SetUp(slot, spec, given) => volume::set_up(io, slot, spec, *given).map(done),
+        Task::Expand(_, slot, spec, wanted) => {
+            volume::growth::expand(io, slot, spec, *wanted).map(Finding::Expansion)
+        }
+        Task::WriteClaim(_, claim, size) => volume::growth::write_claim(io, claim, *size).map(done),
+        Task::SetUp(slot, spec, given) => {
+            volume::set_up(io, slot, spec, *given)?;
+            volume::growth::expand_before_use(io, slot, spec, given.growth)
+        }
+        Task::Republish(slot, spec) => volume::csi::republish(io, slot, spec).map(done),
+        Task::Vacate(slot) => volume::csi::vacate(io, slot).map(done),
+        Task::Unpublish(slot, volume) => volume::csi::unpublish(io, slot, volume).map(done),
         Task::BindSubPath(slot, spec, part) => {
             volume::sub_path::bind(io, slot, spec, part).map(done)
         }

@@ -19,7 +19,8 @@ pub(super) fn report(io: &mut Io<'_>, request: &InUseRequest) -> Flow<Finding> {
         after.in_use.clear();
     }
     let on_disk = |name: &&UniqueName| {
-        name.csi_volume().is_some_and(|volume| request.undecided.contains(&volume.stage_folder()))
+        let folder = name.csi_volume().map(|volume| volume.stage_folder());
+        request.undecided.values().any(|it| Some(it) == folder.as_ref())
     };
     let named = before.in_use.iter().chain(before.attached.keys());
     after.in_use.extend(named.filter(on_disk).chain(&request.claimed).cloned());

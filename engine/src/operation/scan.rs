@@ -3,11 +3,12 @@
 //! A scan changes nothing, asks nobody, and never looks inside a mount. A read that fails fails
 //! the scan, which is then repeated: unknown is not absent.
 
+use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
 
 use mountright_model::{
-    Entry, ErrorKind, FileKind, FileName, Lifecycle, Path, Plugin, PodUid, Record, RecordKind,
-    Slot, StageFolder, layout,
+    Entry, ErrorKind, FileKind, FileName, InnerName, Lifecycle, Path, Plugin, PodUid, Record,
+    RecordKind, Slot, StageFolder, layout,
 };
 
 use super::io::{Flow, Io};
@@ -28,15 +29,31 @@ pub(super) fn list_stages(io: &mut Io<'_>) -> Flow<Vec<StageFolder>> {
     folders.extend(local.map(|name| StageFolder::Local(name.into())));
     let block = directories(io.list(&layout::block_maps())?);
     folders.extend(block.map(|name| StageFolder::LocalBlock(name.into())));
-    let drivers = directories(io.list(&layout::csi_stages())?);
-    // The kubelet keeps block volumes beside the drivers' folders.
-    for driver in drivers.filter(|name| name.as_str() != layout::VOLUME_DEVICES) {
+    for driver in directories(io.list(&layout::csi_stages())?) {
+        if driver.as_str() == layout::VOLUME_DEVICES {
+            folders.extend(list_csi_blocks(io)?.into_iter().map(StageFolder::CsiBlock));
+            continue;
+        }
         let digests = directories(io.list(&layout::csi_stages().join(&driver))?);
         folders.extend(
             digests.map(|digest| StageFolder::Csi { driver: driver.clone().into(), digest }),
         );
     }
     Ok(folders)
+}
+
+/// A volume counts wherever it has left a trace.
+fn list_csi_blocks(io: &mut Io<'_>) -> Flow<BTreeSet<InnerName>> {
+    let mut names = BTreeSet::new();
+    for name in directories(io.list(&layout::csi_blocks())?) {
+        if [layout::CSI_BLOCK_STAGING, layout::CSI_BLOCK_PUBLISH].contains(&name.as_str()) {
+            let shared = io.list(&layout::csi_blocks().join(&name))?;
+            names.extend(directories(shared).map(InnerName::from));
+        } else {
+            names.insert(name.into());
+        }
+    }
+    Ok(names)
 }
 
 pub(super) fn scan_pod(io: &mut Io<'_>, pod: &PodUid) -> Flow<Finding> {
@@ -51,14 +68,15 @@ pub(super) fn scan_pod(io: &mut Io<'_>, pod: &PodUid) -> Flow<Finding> {
             slots.push((slot, identity));
         }
     }
-    for link in shelf(io, &layout::plugin_dir(pod, &Plugin::LocalBlock))? {
-        if link.kind == FileKind::Symlink {
-            let slot = Slot {
-                pod: pod.clone(),
-                plugin: Plugin::LocalBlock,
-                inner: link.name.clone().into(),
-            };
-            slots.push((slot, Identity::Plain));
+    for folder in directories(shelf(io, &dir.join(layout::VOLUME_DEVICES))?) {
+        let Some(plugin) = Plugin::BLOCK.into_iter().find(|it| it.folder() == folder) else {
+            continue;
+        };
+        let entries = io.list(&layout::plugin_dir(pod, &plugin))?;
+        for link in entries.iter().filter(|entry| entry.kind == FileKind::Symlink) {
+            let (plugin, inner) = (plugin.clone(), link.name.clone().into());
+            // A CSI block volume has one record for all its pods, in its own folder.
+            slots.push((Slot { pod: pod.clone(), plugin, inner }, Identity::Plain));
         }
     }
     Ok(Finding::Pod(owner, slots))
@@ -74,6 +92,9 @@ fn shelf<'a>(io: &mut Io<'a>, dir: &Path) -> Flow<&'a [Entry]> {
 }
 
 pub(super) fn scan_stage(io: &mut Io<'_>, folder: &StageFolder) -> Flow<Identity> {
+    if let StageFolder::CsiBlock(name) = folder {
+        return scan_csi_block(io, folder, name);
+    }
     let dir = layout::stage_dir(folder);
     match records::read(io, &dir.join(layout::CSI_RECORD), RecordKind::Stage)? {
         Some(Record::Stage(volume, label)) if volume.stage_folder() == *folder => {
@@ -81,6 +102,21 @@ pub(super) fn scan_stage(io: &mut Io<'_>, folder: &StageFolder) -> Flow<Identity
         }
         _ => unrecorded(io, &dir, &[layout::CSI_STAGE_MOUNT]),
     }
+}
+
+fn scan_csi_block(io: &mut Io<'_>, folder: &StageFolder, name: &InnerName) -> Flow<Identity> {
+    let path = layout::stage_record_dir(folder).join(layout::CSI_RECORD);
+    if let Some(Record::Block(record)) = records::read(io, &path, RecordKind::Block)? {
+        return Ok(Identity::Csi(record.volume.clone(), Lifecycle::Persistent, None));
+    }
+    // These are made after the record and before a call, and go before the record does.
+    for sign_of_use in [layout::CSI_BLOCK_STAGING, layout::CSI_BLOCK_PUBLISH] {
+        let entries = io.list(&layout::csi_blocks().join(sign_of_use))?;
+        if entries.iter().any(|entry| entry.name.as_str() == name.as_str()) {
+            return Ok(Identity::Lost);
+        }
+    }
+    Ok(Identity::Husk)
 }
 
 fn owner(io: &mut Io<'_>, dir: &Path) -> Flow<Owner> {

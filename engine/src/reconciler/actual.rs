@@ -9,7 +9,7 @@ use alloc::string::String;
 use alloc::sync::Arc;
 
 use mountright_model::{
-    Label, Lifecycle, Plugin, PodUid, Slot, StageFolder, SubPath, UniqueName, VolumeSpec,
+    CsiVolume, Label, Lifecycle, Plugin, PodUid, Slot, StageFolder, SubPath, UniqueName, VolumeSpec,
 };
 use serde::{Deserialize, Serialize};
 
@@ -23,6 +23,16 @@ pub(super) struct ActualState {
     unknown: BTreeSet<Subject>,
     folders: BTreeMap<PodUid, Arc<PodFolder>>,
     devices: BTreeMap<StageFolder, Arc<Device>>,
+    /// Slots whose record is lost and whose mount is gone, until their teardown begins.
+    vacated: BTreeMap<Slot, Inquiry>,
+}
+
+/// How far the calls have come that unpublish a vacated slot as each volume that it may have been.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(super) struct Inquiry {
+    pub(super) done: BTreeSet<StageFolder>,
+    /// The next call is for the volume after this one, so that one failure holds up no other.
+    pub(super) last_failed: Option<StageFolder>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -78,6 +88,8 @@ pub(super) enum PairState {
 pub(super) struct Device {
     pub(super) state: DeviceState,
     pub(super) identity: Identity,
+    /// For a block volume whose record is lost, the volume that a pod wants under its name.
+    pub(super) presumed: Option<UniqueName>,
     pub(super) attachment: Attachment,
     pub(super) label: MountLabel,
     pub(super) size: Size,
@@ -92,11 +104,16 @@ pub(super) enum MountLabel {
 }
 
 /// In bytes.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct Size {
+    /// What it was measured to have, or what its driver has expanded it to.
     pub(super) measured: Option<u64>,
     /// The capacity that needs no more growing for.
     pub(super) serves: Option<u64>,
+    /// Its driver will not expand it while it is in use.
+    pub(super) is_offline_only: bool,
+    /// The UID of the claim whose status was last written, and the size written.
+    pub(super) written: Option<(Arc<str>, u64)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -124,6 +141,7 @@ impl Pair {
         let stage = match (&slot.plugin, &identity) {
             (Plugin::Local, _) => Some(StageFolder::Local(slot.inner.clone())),
             (Plugin::LocalBlock, _) => Some(StageFolder::LocalBlock(slot.inner.clone())),
+            (Plugin::CsiBlock, _) => Some(StageFolder::CsiBlock(slot.inner.clone())),
             (_, Identity::Csi(volume, Lifecycle::Persistent, _)) => Some(volume.stage_folder()),
             _ => None,
         };
@@ -140,10 +158,12 @@ impl Pair {
 impl Device {
     /// Its name in the node's status, if that is known.
     pub(super) fn name(&self) -> Option<UniqueName> {
-        match &self.identity {
-            Identity::Csi(volume, ..) => Some(volume.unique_name()),
-            Identity::Plain | Identity::Husk | Identity::Lost => None,
-        }
+        self.identity.volume().map(CsiVolume::unique_name).or_else(|| self.presumed.clone())
+    }
+
+    /// Whether it may be any volume. Any other folder's own name says which volume it holds.
+    pub(super) fn is_nameless(&self, folder: &StageFolder) -> bool {
+        self.identity == Identity::Lost && matches!(folder, StageFolder::CsiBlock(_))
     }
 
     /// Takes what a record says, label and all.
@@ -165,7 +185,12 @@ impl Device {
 impl ActualState {
     pub(super) fn unscanned() -> Self {
         let unknown = [Subject::PodList, Subject::StageList].into();
-        Self { unknown, folders: BTreeMap::new(), devices: BTreeMap::new() }
+        Self {
+            unknown,
+            folders: BTreeMap::new(),
+            devices: BTreeMap::new(),
+            vacated: BTreeMap::new(),
+        }
     }
 
     pub(super) fn is_unknown(&self, subject: &Subject) -> bool {
@@ -191,6 +216,14 @@ impl ActualState {
             Subject::Slot(_) => matches!(folder, StageFolder::Csi { .. }),
             Subject::StageList | Subject::Stage(_) | Subject::InUse => false,
         })
+    }
+
+    pub(super) fn vacated(&self) -> &BTreeMap<Slot, Inquiry> {
+        &self.vacated
+    }
+
+    pub(super) fn vacated_mut(&mut self) -> &mut BTreeMap<Slot, Inquiry> {
+        &mut self.vacated
     }
 
     pub(super) fn folder(&self, pod: &PodUid) -> Option<&PodFolder> {
@@ -231,7 +264,7 @@ impl ActualState {
         if let Some(folder) = &pair.stage {
             let device = self.device_found(folder);
             // The staging folder's own record knows better than a pod's.
-            if device.label == MountLabel::Unknown {
+            if device.label == MountLabel::Unknown && pair.identity.volume().is_some() {
                 device.read_record(pair.identity.clone());
             }
             device.slots.insert(slot.clone());
@@ -266,6 +299,7 @@ impl ActualState {
         let new = || Device {
             state: DeviceState::Unmounted,
             identity: Identity::Plain,
+            presumed: None,
             attachment: Attachment::NotNeeded,
             label: MountLabel::Unknown,
             size: Size::default(),
@@ -278,7 +312,7 @@ impl ActualState {
     pub(super) fn device_found(&mut self, folder: &StageFolder) -> &mut Device {
         let is_new = !self.devices.contains_key(folder);
         let device = self.device_mut(folder);
-        if is_new && matches!(folder, StageFolder::Csi { .. }) {
+        if is_new && folder.is_csi() {
             device.attachment = Attachment::Undecided;
         }
         if device.state == DeviceState::Unmounted {

@@ -6,8 +6,8 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 
 use mountright_model::{
-    Access, Attach, Label, ObjectRef, Payload, Pod, PodPhase, PodUid, PodVolume, Slot, SourceId,
-    StageFolder, UniqueName, Unresolved, VolumeKind, VolumeSpec,
+    Access, Attach, Csi, Label, ObjectRef, Payload, Plugin, Pod, PodPhase, PodUid, PodVolume,
+    Republish, Slot, SourceId, StageFolder, UniqueName, Unresolved, VolumeKind, VolumeSpec,
 };
 use serde::{Deserialize, Serialize};
 
@@ -44,6 +44,8 @@ pub(super) struct DesiredPair {
 /// What holds for a shared volume in every pod. Its first pair fixes these facts.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(super) struct DesiredVolume {
+    /// Pods may mean different CSI volumes by one block volume's folder. The name passes to a
+    /// waiting pod's once no pod asks for it.
     pub(super) name: UniqueName,
     pub(super) attach: Attach,
     pub(super) gid: Option<u32>,
@@ -123,6 +125,18 @@ impl DesiredPair {
             None
         }
     }
+
+    /// What its driver is told, if that is repeated while the pod lives.
+    pub(super) fn republished(&self) -> Option<&Csi> {
+        self.spec.kind.csi().filter(|csi| csi.republish == Republish::Periodically)
+    }
+
+    /// Whether a ready volume must be brought up to date when `object`, which it reads, changes.
+    pub(super) fn follows(&self, object: &ObjectRef) -> bool {
+        let is_passed =
+            |csi: &Csi| csi.publish_secret.iter().chain(csi.tokens.values()).any(|it| it == object);
+        self.payload().is_some() || self.republished().is_some_and(is_passed)
+    }
 }
 
 impl DesiredVolume {
@@ -140,13 +154,18 @@ impl DesiredVolume {
 
     /// Takes what may change under a pair that is listed again: the PersistentVolume may have
     /// grown, and its driver may have stopped attaching.
-    fn update(&mut self, spec: &VolumeSpec) {
+    fn update(&mut self, slot: &Slot, spec: &VolumeSpec) {
         if spec.access == Access::ReadWrite {
             self.size = spec.persistent.as_ref().and_then(|volume| volume.capacity);
         }
-        if spec.attach() == Attach::NotNeeded {
+        if spec.attach() == Attach::NotNeeded && self.is_meant_by(slot, spec) {
             self.attach = Attach::NotNeeded;
         }
+    }
+
+    /// Whether a pair on this volume's folder means this very volume.
+    pub(super) fn is_meant_by(&self, slot: &Slot, spec: &VolumeSpec) -> bool {
+        slot.plugin != Plugin::CsiBlock || spec.unique_name(&slot.pod) == self.name
     }
 }
 
@@ -174,7 +193,7 @@ impl DesiredState {
         let volume = Arc::make_mut(self.volumes.entry(folder).or_insert_with(first));
         let is_first = volume.slots.is_empty();
         if !volume.slots.insert(slot.clone()) {
-            volume.update(&pair.spec);
+            volume.update(slot, &pair.spec);
         }
         if is_first {
             admitted
@@ -201,6 +220,14 @@ impl DesiredState {
             let Some(mut volume) = self.volumes.remove(folder) else { continue };
             if self.pair(slot).is_none_or(|now| now.stage != pair.stage) {
                 Arc::make_mut(&mut volume).slots.remove(slot);
+            }
+            let is_meant = self.sharers(&volume).any(|(at, it)| volume.is_meant_by(at, &it.spec));
+            let successor = self.sharers(&volume).next().filter(|_| !is_meant);
+            if let Some((name, attach)) =
+                successor.map(|(slot, it)| (it.spec.unique_name(&slot.pod), it.spec.attach()))
+            {
+                let volume = Arc::make_mut(&mut volume);
+                (volume.name, volume.attach) = (name, attach);
             }
             let is_asked =
                 self.sharers(&volume).any(|(_, it)| it.asked_label == volume.asked_label);
@@ -260,16 +287,14 @@ impl DesiredState {
         self.pods.values().flat_map(|pod| &pod.pairs)
     }
 
-    pub(super) fn content_slots(&self) -> impl Iterator<Item = &Slot> {
-        self.all_pairs().filter(|(_, pair)| pair.payload().is_some()).map(|(slot, _)| slot)
+    /// The pairs whose set-up needs something that a source holds.
+    pub(super) fn readers(&self) -> impl Iterator<Item = (&Slot, &DesiredPair)> {
+        let reads = |pair: &DesiredPair| pair.spec.objects().next().is_some();
+        self.all_pairs().filter(move |(_, pair)| pair.payload().is_some() || reads(pair))
     }
 
-    pub(super) fn readers_of(&self, object: &ObjectRef) -> impl Iterator<Item = &Slot> {
-        self.all_pairs()
-            .filter(move |(_, pair)| {
-                pair.payload().is_some_and(|it| it.objects().any(|read| read == object))
-            })
-            .map(|(slot, _)| slot)
+    pub(super) fn volumes(&self) -> impl Iterator<Item = (&StageFolder, &DesiredVolume)> {
+        self.volumes.iter().map(|(folder, volume)| (folder, &**volume))
     }
 
     pub(super) fn volume(&self, folder: &StageFolder) -> Option<&DesiredVolume> {

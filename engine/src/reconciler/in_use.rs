@@ -1,8 +1,9 @@
 //! What the node's `volumesInUse` is known to say, and what it should say.
 
-use alloc::collections::BTreeSet;
+use alloc::collections::{BTreeMap, BTreeSet};
+use alloc::vec::Vec;
 
-use mountright_model::{Lifecycle, NodeStatus, StageFolder, UniqueName};
+use mountright_model::{CsiVolume, Lifecycle, NodeStatus, StageFolder, UniqueName};
 use serde::{Deserialize, Serialize};
 
 use super::Reconciler;
@@ -30,17 +31,33 @@ impl InUse {
     }
 }
 
-/// Where the volume that the node's status calls `name` is staged.
-pub(super) fn stage_folder(name: &UniqueName) -> Option<StageFolder> {
-    name.csi_volume().map(|volume| volume.stage_folder())
-}
-
 impl Reconciler {
+    /// Where the volumes that the node's status calls by these names are staged, or are to be.
+    pub(super) fn folders_named<'a>(
+        &self,
+        names: impl Iterator<Item = &'a UniqueName>,
+    ) -> Vec<StageFolder> {
+        let names: BTreeSet<_> = names.collect();
+        let is_block = |folder: &StageFolder| matches!(folder, StageFolder::CsiBlock(_));
+        let wanted =
+            self.desired.volumes().filter(|(at, it)| is_block(at) && names.contains(&it.name));
+        let found = self
+            .actual
+            .devices()
+            .filter(|(at, it)| is_block(at) && it.name().is_some_and(|name| names.contains(&name)));
+        let blocks = wanted.map(|(at, _)| at.clone()).chain(found.map(|(at, _)| at.clone()));
+        names
+            .iter()
+            .filter_map(|name| Some(name.csi_volume()?.stage_folder()))
+            .chain(blocks)
+            .collect()
+    }
+
     /// The write that is due, if any: the list is the attachable volumes of both states.
     pub(super) fn in_use_request(&self) -> Option<InUseRequest> {
         let cluster = self.config.cluster.as_ref()?;
         let mut claimed: BTreeSet<_> = self.desired.attachable().cloned().collect();
-        let mut undecided = BTreeSet::new();
+        let mut undecided = BTreeMap::new();
         for (folder, device) in self.actual.devices() {
             match device.attachment {
                 Attachment::Confirmed(_)
@@ -48,13 +65,19 @@ impl Reconciler {
                         && !self.guard(Guard::UncertainStaysInUse) => {}
                 Attachment::Unconfirmed | Attachment::Confirmed(_) => claimed.extend(device.name()),
                 Attachment::Undecided if self.guard(Guard::WaitForDevicePaths) => {
-                    undecided.insert(folder.clone());
+                    let named = device.identity.volume().map(CsiVolume::stage_folder);
+                    let own = matches!(folder, StageFolder::Csi { .. }).then(|| folder.clone());
+                    undecided.extend(own.or(named).map(|named| (folder.clone(), named)));
                 }
                 Attachment::Undecided | Attachment::NotNeeded => {}
             }
         }
         let InUse { reported, exact } = &self.in_use;
-        let knows_all = self.actual.unknown().next().is_none() && self.loaded.contains(cluster);
+        let has_nameless = self.guard(Guard::ReserveNamelessDevices)
+            && self.actual.devices().any(|(folder, device)| device.is_nameless(folder));
+        let knows_all = self.actual.unknown().next().is_none()
+            && self.loaded.contains(cluster)
+            && !has_nameless;
         let (others, due) = if knows_all || !self.guard(Guard::HoldInUseUntilScanned) {
             (Others::Drop, !exact || claimed != *reported || !undecided.is_empty())
         } else {
@@ -62,28 +85,28 @@ impl Reconciler {
             let is_scanning = self.actual.unknown().any(|subject| {
                 !matches!(subject, Subject::Slot(_)) && self.schedule.problem(subject).is_none()
             });
-            (Others::Keep, !is_scanning && !claimed.is_subset(reported))
+            let is_needed = !claimed.is_subset(reported) || self.inquiry_awaits_status();
+            (Others::Keep, !is_scanning && is_needed)
         };
         due.then_some(InUseRequest { claimed, undecided, others })
     }
 
     /// Takes the status that a successful write left, which also decides the undecided volumes.
     pub(super) fn confirm_in_use(&mut self, request: &InUseRequest, status: NodeStatus) {
-        let mut unnamed = request.undecided.clone();
-        for name in status.in_use.iter().filter(|_| !request.undecided.is_empty()) {
-            let Some(volume) = name.csi_volume() else { continue };
-            let folder = volume.stage_folder();
-            if unnamed.remove(&folder) && self.is_undecided(&folder) {
-                let device = self.actual.device_mut(&folder);
-                device.identify(Identity::Csi(volume, Lifecycle::Persistent, None));
-                // The write was conditional, so the volume was still attached when it landed.
-                let path = status.attached.get(name).cloned();
-                device.attachment = path.map_or(Attachment::Unconfirmed, Attachment::Confirmed);
+        let listed = status.in_use.iter().filter(|_| !request.undecided.is_empty());
+        let volumes = listed.filter_map(UniqueName::csi_volume);
+        let volumes: BTreeMap<_, _> = volumes.map(|it| (it.stage_folder(), it)).collect();
+        for (folder, named) in &request.undecided {
+            if !self.is_undecided(folder) {
+                continue;
             }
-        }
-        for folder in &unnamed {
-            if self.is_undecided(folder) {
-                self.actual.device_mut(folder).attachment = Attachment::NotNeeded;
+            let device = self.actual.device_mut(folder);
+            device.attachment = Attachment::NotNeeded;
+            if let Some(volume) = volumes.get(named) {
+                device.identify(Identity::Csi(volume.clone(), Lifecycle::Persistent, None));
+                // The write was conditional, so the volume was still attached when it landed.
+                let path = status.attached.get(&volume.unique_name()).cloned();
+                device.attachment = path.map_or(Attachment::Unconfirmed, Attachment::Confirmed);
             }
         }
         self.in_use = InUse { reported: status.in_use, exact: true };

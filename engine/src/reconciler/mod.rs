@@ -5,6 +5,8 @@ mod desired;
 mod in_use;
 mod outcome;
 mod plan;
+mod plan_growth;
+mod plan_lost;
 mod plan_stage;
 mod schedule;
 mod status;
@@ -16,7 +18,7 @@ use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::mem;
 
-use mountright_model::{Event, Pod, PodUid, Slot, SourceId, StageFolder, UniqueName};
+use mountright_model::{Event, ObjectRef, Pod, PodUid, SourceId, StageFolder, UniqueName};
 use serde::{Deserialize, Serialize};
 
 use self::actual::{ActualState, Binding, Pair};
@@ -25,6 +27,7 @@ use self::in_use::InUse;
 use self::plan::Plan;
 use self::schedule::Schedule;
 pub use self::status::{Belief, Hindrance, PodStatus, SubPathStatus, VolumeStatus, Wait};
+use crate::task::Task;
 use crate::{Config, Guard, Notice, Operation, Pace, Report, Subject};
 
 /// Decides which operations to start.
@@ -102,7 +105,9 @@ impl Reconciler {
             Input::Event(event) => self.learn(event, &mut turn),
             Input::Finished(subject, report) => self.finish(subject, report, &mut turn),
             Input::TimerFired(subject) => {
-                self.schedule.wake(&subject);
+                if let (true, Subject::Slot(slot)) = (self.schedule.wake(&subject), &subject) {
+                    self.actual.mark_stale(slot);
+                }
                 turn.touched.insert(subject);
             }
         }
@@ -130,8 +135,8 @@ impl Reconciler {
             Event::SourceLoaded(source) if !self.loaded.contains(&source) => {
                 self.loaded.insert(source);
                 // Content that was unavailable may be known now.
-                for slot in self.desired.content_slots() {
-                    self.schedule.forgive(&Subject::Slot(slot.clone()), &mut turn.commands);
+                for (slot, pair) in self.desired.readers() {
+                    self.schedule.forgive_pair(slot, pair.stage.as_ref(), &mut turn.commands);
                 }
                 self.touch_everything(turn);
             }
@@ -139,10 +144,7 @@ impl Reconciler {
                 self.loaded.remove(&source);
                 self.touch_everything(turn);
             }
-            Event::ObjectChanged(object) => {
-                let readers: Vec<Slot> = self.desired.readers_of(&object).cloned().collect();
-                readers.into_iter().for_each(|slot| self.refresh(slot, turn));
-            }
+            Event::ObjectChanged(object) => self.refresh(&object, turn),
             Event::SubPathWanted(slot, wanted) => {
                 if let Some(Pair { sub_paths, .. }) = self.actual.pair_mut(&slot) {
                     // One mount point serves each entry of a container, whatever its path is now.
@@ -154,12 +156,11 @@ impl Reconciler {
                 }
             }
             Event::VolumesAttached(names) => {
-                for folder in self.attached_hint.difference(&names).filter_map(in_use::stage_folder)
-                {
+                for folder in self.folders_named(self.attached_hint.difference(&names)) {
                     self.actual.doubt_attachment(&folder);
                 }
                 let changed = names.symmetric_difference(&self.attached_hint);
-                for folder in changed.filter_map(in_use::stage_folder) {
+                for folder in self.folders_named(changed) {
                     self.touch_stage(&folder, turn);
                 }
                 self.attached_hint = names;
@@ -185,16 +186,13 @@ impl Reconciler {
         let pairs: Vec<_> =
             self.desired.pairs(&uid).map(|(slot, pair)| (slot.clone(), pair.clone())).collect();
         for (slot, pair) in pairs {
-            if let Some(folder) = pair.stage.clone() {
-                if !had.contains(&folder) {
-                    self.doubt_if_reclaimed(&folder, &uid);
-                }
-                self.schedule.forgive(&Subject::Stage(folder), &mut turn.commands);
+            if let Some(folder) = pair.stage.as_ref().filter(|folder| !had.contains(folder)) {
+                self.doubt_if_reclaimed(folder, &uid);
             }
             if pair.payload().is_some() {
                 self.actual.mark_stale(&slot);
             }
-            self.schedule.forgive(&Subject::Slot(slot), &mut turn.commands);
+            self.schedule.forgive_pair(&slot, pair.stage.as_ref(), &mut turn.commands);
         }
     }
 
@@ -209,11 +207,17 @@ impl Reconciler {
         }
     }
 
-    fn refresh(&mut self, slot: Slot, turn: &mut Turn) {
-        self.actual.mark_stale(&slot);
-        let subject = Subject::Slot(slot);
-        self.schedule.forgive(&subject, &mut turn.commands);
-        turn.touched.insert(subject);
+    /// Takes the news that `object` has changed, which may be the cure for a failure.
+    fn refresh(&mut self, object: &ObjectRef, turn: &mut Turn) {
+        let readers = self.desired.readers();
+        for (slot, pair) in readers.filter(|(_, it)| it.spec.objects().any(|read| read == object)) {
+            if pair.follows(object) {
+                self.actual.mark_stale(slot);
+            }
+            self.schedule.forgive_pair(slot, pair.stage.as_ref(), &mut turn.commands);
+            turn.touched.insert(Subject::Slot(slot.clone()));
+            turn.touched.extend(pair.stage.clone().map(Subject::Stage));
+        }
     }
 
     /// Touches a pod, its volumes, and what they share with other pods.
@@ -232,8 +236,9 @@ impl Reconciler {
     /// Touches a shared volume, and its place in each pod.
     fn touch_stage(&self, folder: &StageFolder, turn: &mut Turn) {
         turn.touched.insert(Subject::Stage(folder.clone()));
-        if matches!(folder, StageFolder::Csi { .. }) {
+        if folder.is_csi() {
             turn.touched.insert(Subject::InUse);
+            turn.touched.extend(self.actual.vacated().keys().cloned().map(Subject::Slot));
         }
         let wanted = self.desired.volume(folder).into_iter().flat_map(|volume| &volume.slots);
         let found = self.actual.device(folder).into_iter().flat_map(|device| &device.slots);
@@ -249,20 +254,23 @@ impl Reconciler {
     }
 
     /// Starts what the touched subjects call for: removals first, so that an old pod lets go of a
-    /// volume before its successor asks for it, and the in-use report last, since it sums up.
+    /// volume before its successor asks for it, and the in-use report late, since it sums up.
+    /// Repeats come last of all, or they could keep a volume from any other work.
     fn act(&mut self, mut turn: Turn) -> Vec<Command> {
         // A start touches further subjects. This ends, since each subject starts at most once.
         while !turn.touched.is_empty() {
-            let mut later = Vec::new();
+            let (mut later, mut last) = (Vec::new(), Vec::new());
             for subject in mem::take(&mut turn.touched) {
                 let plan = self.plan(&subject);
                 if plan.removes() {
                     self.follow(subject, plan, &mut turn)
+                } else if plan.repeats() {
+                    last.push(subject)
                 } else {
                     later.push(subject)
                 }
             }
-            for subject in later {
+            for subject in later.into_iter().chain(last) {
                 let plan = self.plan(&subject);
                 self.follow(subject, plan, &mut turn);
             }
@@ -275,6 +283,10 @@ impl Reconciler {
             return;
         }
         let commands = &mut turn.commands;
+        // Binds must not put a renewal off, since a container that keeps crashing keeps asking.
+        if !matches!(plan, Plan::Renew | Plan::Run(Task::BindSubPath(..))) {
+            self.schedule.cancel_renewal(&subject, commands);
+        }
         match plan {
             Plan::Run(task) => {
                 let lock = self.lock(&task);
@@ -291,7 +303,9 @@ impl Reconciler {
             Plan::Forget(folder) => {
                 self.actual.drop_device(&folder);
                 self.schedule.forgive(&subject, commands);
+                self.touch_stage(&folder, turn);
             }
+            Plan::Renew => self.schedule.await_renewal(&subject, commands),
             Plan::Rest | Plan::Wait(..) => self.schedule.forgive(&subject, commands),
         }
     }

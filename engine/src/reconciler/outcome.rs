@@ -2,13 +2,16 @@
 
 use alloc::vec::Vec;
 
-use mountright_model::{Lifecycle, PodUid, Slot, StageFolder, SubPath};
+use mountright_model::{Lifecycle, PodUid, Slot, SubPath};
 
-use super::actual::{Attachment, Binding, DeviceState, FolderPhase, Pair, PairState, Size};
+use super::actual::{
+    Attachment, Binding, DeviceState, FolderPhase, Inquiry, Pair, PairState, Size,
+};
 use super::plan::is_mounted_as;
-use super::{Reconciler, Turn, in_use};
+use super::plan_growth::claim_of;
+use super::{Reconciler, Turn};
 use crate::operation::{Failure, Residue};
-use crate::task::{Finding, Identity, Owner, Task};
+use crate::task::{Attempt, Finding, Identity, Owner, Task};
 use crate::{Guard, Problem, Report, Subject};
 
 impl Reconciler {
@@ -28,15 +31,19 @@ impl Reconciler {
                 // The record keeps the volume in use, without which the answer would go stale.
                 let device = self.actual.device_mut(folder);
                 device.attachment = Attachment::Unconfirmed;
-                if let Some(volume) = name.csi_volume() {
+                if device.is_nameless(folder) {
+                    device.presumed = Some(name.clone());
+                } else if let Some(volume) = name.csi_volume() {
                     device.identify(Identity::Csi(volume, Lifecycle::Persistent, None));
                 }
             }
-            Task::Stage(folder, spec, _) => {
+            Task::Stage(folder, spec, attempt) => {
                 let device = self.actual.device_mut(folder);
                 device.state = DeviceState::Uncertain;
                 device.size = Size::default();
-                device.read_record(Identity::of(spec));
+                if *attempt != Attempt::OverLostRecord {
+                    device.read_record(Identity::of(spec));
+                }
             }
             Task::Unstage(..) if !self.guard(Guard::FailedUnstageIsUncertain) => {}
             Task::Unstage(folder, ..) => {
@@ -55,13 +62,22 @@ impl Reconciler {
             Task::BindSubPath(slot, _, part) => {
                 self.advance_binding(slot, part, &Binding::Wanted, Binding::UnderWay)
             }
-            Task::TearDown(slot, _) => self.set_pair(slot, PairState::Released),
+            Task::Republish(slot, _) => {
+                self.actual.pair_mut(slot).into_iter().for_each(|pair| pair.stale = false)
+            }
+            Task::Vacate(slot) | Task::TearDown(slot, _) => {
+                self.actual.vacated_mut().remove(slot);
+                self.set_pair(slot, PairState::Released);
+            }
             Task::ListPods
             | Task::ListStages
             | Task::ScanPod(_)
             | Task::ScanStage(_)
             | Task::AskRuntime(..)
             | Task::Grow(..)
+            | Task::Expand(..)
+            | Task::WriteClaim(..)
+            | Task::Unpublish(..)
             | Task::Sweep(_) => {}
         }
     }
@@ -151,7 +167,7 @@ impl Reconciler {
             (Task::ListStages, Finding::Stages(folders)) => {
                 for folder in folders {
                     self.actual.device_found(&folder);
-                    if matches!(folder, StageFolder::Csi { .. }) {
+                    if folder.is_csi() {
                         self.actual.await_scan(Subject::Stage(folder));
                     }
                 }
@@ -179,8 +195,7 @@ impl Reconciler {
             (Task::ReportInUse(_), Finding::Done) => {}
             (Task::ReportInUse(request), Finding::Reported(status)) => {
                 let news = status.in_use.iter().filter(|name| !self.in_use.is_reported(name));
-                let folders: Vec<_> = news.filter_map(in_use::stage_folder).collect();
-                for folder in folders.iter().chain(&request.undecided) {
+                for folder in self.folders_named(news).iter().chain(request.undecided.keys()) {
                     self.touch_stage(folder, turn);
                 }
                 self.confirm_in_use(request, status);
@@ -189,17 +204,46 @@ impl Reconciler {
                 self.actual.device_mut(folder).attachment = Attachment::Confirmed(path);
             }
             (Task::Stage(folder, spec, _), Finding::Staged(staging)) => {
-                self.actual.device_mut(folder).state = DeviceState::Staged(spec.clone(), staging);
+                let device = self.actual.device_mut(folder);
+                device.state = DeviceState::Staged(spec.clone(), staging);
+                device.read_record(Identity::of(spec));
+                // An attachment that was confirmed for another volume says nothing of this one.
+                if device.presumed.take().is_some_and(|it| Some(it) != device.name()) {
+                    device.attachment = Attachment::NotNeeded;
+                }
+                if folder.is_csi() {
+                    // Should another node write a larger size, this one still has to expand.
+                    device.size.serves = claim_of(spec).and_then(|claim| claim.size);
+                }
             }
             (Task::Grow(folder, _, wanted), Finding::Size(size)) => {
-                self.actual.device_mut(folder).size =
-                    Size { measured: Some(size), serves: Some(*wanted) };
+                let known = &mut self.actual.device_mut(folder).size;
+                (known.measured, known.serves) = (Some(size), Some(*wanted));
+            }
+            (Task::Expand(folder, ..), Finding::Expansion(expansion)) => {
+                self.actual.device_mut(folder).size.take(expansion)
+            }
+            (Task::WriteClaim(folder, claim, size), _) => {
+                self.actual.device_mut(folder).size.written = Some((claim.uid.clone(), *size));
+            }
+            (Task::Republish(..), _) => {}
+            (Task::Vacate(slot), _) => {
+                self.actual.vacated_mut().insert(slot.clone(), Inquiry::default());
+            }
+            (Task::Unpublish(slot, volume), _) => {
+                let inquiry = self.actual.vacated_mut().entry(slot.clone()).or_default();
+                inquiry.done.insert(volume.stage_folder());
             }
             (Task::BindSubPath(slot, _, part), _) => {
                 self.advance_binding(slot, part, &Binding::UnderWay, Binding::Bound)
             }
             (Task::Unstage(folder, ..), _) => self.actual.drop_device(folder),
-            (Task::SetUp(slot, spec, ..), _) => {
+            (Task::SetUp(slot, spec, ..), finding) => {
+                if let (Finding::Expansion(expansion), Some(folder)) =
+                    (finding, spec.stage_folder())
+                {
+                    self.actual.device_mut(&folder).size.take(expansion);
+                }
                 self.end_set_up(slot, PairState::Mounted(spec.clone()))
             }
             (Task::TearDown(slot, _), _) => self.actual.drop_pair(slot),
@@ -223,6 +267,11 @@ impl Reconciler {
             (task, &failure.problem)
         {
             self.actual.device_mut(folder).size.measured = Some(*size);
+        } else if let Task::Republish(slot, _) = task {
+            self.actual.mark_stale(slot);
+        } else if let Task::Unpublish(slot, volume) = task {
+            let inquiry = self.actual.vacated_mut().entry(slot.clone()).or_default();
+            inquiry.last_failed = Some(volume.stage_folder());
         } else if let Task::SetUp(slot, spec, ..) = task {
             if mismatch {
                 self.end_set_up(slot, PairState::Mismatched(spec.clone()));

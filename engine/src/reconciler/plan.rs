@@ -2,9 +2,10 @@
 //!
 //! There is no node-wide gate. Each subject waits only for the facts that bear on it.
 
-use mountright_model::{PodUid, Slot, SourceId, StageFolder, VolumeKind, VolumeSpec};
+use mountright_model::{PodUid, Republish, Slot, SourceId, StageFolder, VolumeKind, VolumeSpec};
 
 use super::actual::{Binding, FolderPhase, Pair, PairState, PodFolder};
+use super::desired::DesiredPair;
 use super::schedule::{Lock, Scope};
 use super::{Reconciler, Wait};
 use crate::task::{Attempt, Circumstances, Company, Identity, Owner, Staging, Task};
@@ -13,6 +14,8 @@ use crate::{Guard, Subject};
 pub(super) enum Plan {
     /// The subject is as it should be.
     Rest,
+    /// The same, until its timer says that it is to be renewed.
+    Renew,
     Run(Task),
     /// Nothing can be done until this subject, if one is named, has moved on.
     Wait(Wait, Option<Subject>),
@@ -23,6 +26,10 @@ pub(super) enum Plan {
 impl Plan {
     pub(super) fn removes(&self) -> bool {
         matches!(self, Self::Forget(_) | Self::Run(Task::TearDown(..) | Task::Unstage(..)))
+    }
+
+    pub(super) fn repeats(&self) -> bool {
+        matches!(self, Self::Run(Task::Republish(..)))
     }
 }
 
@@ -136,7 +143,7 @@ impl Reconciler {
         // A mount whose record is lost may hold the volume, and so stands in a remount's way.
         let stage = if pair.identity == Identity::Lost { &wanted.stage } else { &pair.stage };
         let device = stage.as_ref().and_then(|folder| self.actual.device(folder));
-        matches!(&pair.state, PairState::Mismatched(spec) if spec.kind == wanted.spec.kind)
+        matches!(&pair.state, PairState::Mismatched(spec) if is_same_store(spec, &wanted.spec))
             || (matches!(pair.identity, Identity::Csi(..))
                 && pair.identity != Identity::of(&wanted.spec))
             || device.is_some_and(|device| self.is_mismatched(device, &wanted.spec))
@@ -148,10 +155,7 @@ impl Reconciler {
         if let Some(pair) = pair {
             let phase = self.actual.folder(&slot.pod).map(|folder| folder.phase);
             if pair.state == PairState::Released || phase == Some(FolderPhase::Retiring) {
-                if pair.identity == Identity::Lost && !self.guard(Guard::TearDownWithoutRecord) {
-                    return Plan::Wait(Wait::LostIdentity, None);
-                }
-                return Plan::Run(Task::TearDown(slot.clone(), pair.identity.clone()));
+                return self.plan_teardown(slot, pair);
             }
             if self.is_outdated(slot, pair) {
                 return wait_for(Wait::Containers, pod());
@@ -163,8 +167,9 @@ impl Reconciler {
         }
         if let Some(pair) = pair.filter(|pair| is_mounted_as(pair, &wanted.spec)) {
             // A bind is of the newest content, but does not wait for a refresh that keeps failing.
+            let is_outworn = pair.stale && wanted.payload().is_some();
             let may_bind =
-                !pair.stale || self.schedule.problem(&Subject::Slot(slot.clone())).is_some();
+                !is_outworn || self.schedule.problem(&Subject::Slot(slot.clone())).is_some();
             let mut parts =
                 pair.sub_paths.iter().filter(|(_, binding)| **binding == Binding::Wanted);
             if let Some((part, _)) = parts.next().filter(|_| may_bind) {
@@ -173,6 +178,8 @@ impl Reconciler {
                     wanted.spec.clone(),
                     part.clone(),
                 ));
+            } else if wanted.spec.kind.csi().is_some() {
+                return self.plan_republish(slot, pair, wanted);
             } else if !pair.stale {
                 return Plan::Rest;
             }
@@ -190,20 +197,59 @@ impl Reconciler {
             }
             Some(_) => Attempt::Again,
         };
+        let writes = !wanted.spec.mount_options().contains("ro");
+        let growth = wanted.stage.as_ref().filter(|_| writes).and_then(|it| self.expansion_due(it));
         Plan::Run(Task::SetUp(
             slot.clone(),
             wanted.spec.clone(),
-            Circumstances { staging, attempt, company },
+            Circumstances { staging, attempt, company, growth },
         ))
+    }
+
+    fn plan_republish(&self, slot: &Slot, pair: &Pair, wanted: &DesiredPair) -> Plan {
+        let is_staged = |folder| self.staging(slot, &wanted.spec, folder).is_ok();
+        if wanted.republished().is_none() {
+            Plan::Rest
+        } else if !pair.stale {
+            Plan::Renew
+        } else if wanted.stage.as_ref().is_none_or(is_staged) {
+            Plan::Run(Task::Republish(slot.clone(), wanted.spec.clone()))
+        } else {
+            Plan::Rest
+        }
+    }
+
+    fn plan_teardown(&self, slot: &Slot, pair: &Pair) -> Plan {
+        if pair.identity == Identity::Lost && !self.guard(Guard::TearDownWithoutRecord) {
+            return Plan::Wait(Wait::LostIdentity, None);
+        }
+        let mut identity = &pair.identity;
+        // A block volume's only record is in its own folder.
+        if let Some(folder @ StageFolder::CsiBlock(_)) = &pair.stage {
+            let scans = [Subject::StageList, Subject::Stage(folder.clone())];
+            if let Some(scan) = scans.into_iter().find(|it| self.actual.is_unknown(it)) {
+                return wait_for(Wait::Scan, scan);
+            }
+            identity = self.actual.device(folder).map_or(identity, |device| &device.identity);
+        }
+        let teardown = || Plan::Run(Task::TearDown(slot.clone(), identity.clone()));
+        self.plan_lost(slot).unwrap_or_else(teardown)
     }
 
     /// A teardown holds a shared volume for its own pod. Any other change holds it for all pods.
     pub(super) fn lock(&self, task: &Task) -> Option<Lock> {
+        if let Task::Unpublish(slot, volume) = task {
+            return Some(Lock {
+                volume: volume.stage_folder(),
+                scope: Scope::Pod(slot.pod.clone()),
+            });
+        }
         let (volume, scope) = match task.subject() {
             // The in-use report waits for every scan, so none may wait for a call that can hang.
             _ if task.is_scan() => return None,
+            _ if matches!(task, Task::WriteClaim(..)) => return None,
             Subject::Stage(folder) => (folder, Scope::AllPods),
-            Subject::Slot(slot) if matches!(task, Task::TearDown(..)) => {
+            Subject::Slot(slot) if matches!(task, Task::Vacate(_) | Task::TearDown(..)) => {
                 (self.actual.pair(&slot)?.stage.clone()?, Scope::Pod(slot.pod))
             }
             Subject::Slot(slot) => (self.desired.pair(&slot)?.stage.clone()?, Scope::AllPods),
@@ -215,15 +261,30 @@ impl Reconciler {
     }
 }
 
-/// Whether the pair is mounted as `wanted` asks. Its content and its size change in place.
+/// Whether the pair is mounted as `wanted` asks. Its content and its size change in place, and
+/// what a driver is told only in passing is no part of the mount.
 pub(super) fn is_mounted_as(pair: &Pair, wanted: &VolumeSpec) -> bool {
     let fixed_part = |spec: &VolumeSpec| {
         let mut spec = spec.clone();
         if let VolumeKind::Content(content) = &mut spec.kind {
             content.payload.projections.clear();
+        } else if let VolumeKind::Csi(csi) | VolumeKind::CsiBlock(csi) = &mut spec.kind {
+            (csi.stage_secret, csi.publish_secret, csi.expand_secret) = (None, None, None);
+            (csi.pod_context, csi.tokens) = Default::default();
+            csi.republish = Republish::Never;
         }
-        spec.persistent.iter_mut().for_each(|volume| volume.capacity = None);
+        if let Some(volume) = &mut spec.persistent {
+            (volume.capacity, volume.claim, volume.claim_name) = (None, None, None);
+        }
         spec
     };
     matches!(&pair.state, PairState::Mounted(spec) if **spec == *wanted || fixed_part(spec) == fixed_part(wanted))
+}
+
+/// Whether a mount that cannot serve one of these cannot serve the other.
+pub(super) fn is_same_store(one: &VolumeSpec, other: &VolumeSpec) -> bool {
+    match one.kind.csi().zip(other.kind.csi()) {
+        Some((one, other)) => one.volume == other.volume,
+        None => one.kind == other.kind,
+    }
 }

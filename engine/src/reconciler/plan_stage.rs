@@ -2,14 +2,13 @@
 
 use alloc::sync::Arc;
 
-use mountright_model::{Access, Attach, Label, PodUid, Slot, StageFolder, VolumeKind, VolumeSpec};
+use mountright_model::{Attach, Label, PodUid, Slot, StageFolder, VolumeSpec};
 
 use super::actual::{Attachment, Device, DeviceState, FolderPhase, MountLabel};
 use super::desired::DesiredVolume;
-use super::plan::{Plan, wait_for};
+use super::plan::{Plan, is_same_store, wait_for};
 use super::{Reconciler, Wait};
 use crate::task::{Attempt, Company, Demand, Identity, Staging, Task};
-use crate::volume::growth;
 use crate::{Guard, Subject};
 
 fn wait_to_know(unknown: &Subject) -> Wait {
@@ -32,10 +31,9 @@ impl Reconciler {
             Some((device, _)) if self.is_mismatched(device, spec) => {
                 self.plan_unstage(folder, device)
             }
-            Some((device, Some(Staging::Mounted))) => {
-                plan_growth(folder, self.capacity(volume), spec, device)
+            Some((_, Some(staging))) => {
+                self.plan_growth(folder, spec, staging).map_or(Plan::Rest, Plan::Run)
             }
-            Some((_, Some(Staging::Direct))) => Plan::Rest,
             Some((device, None)) if self.has_lost_its_label(device, spec) => {
                 self.plan_unstage_as(folder, device, Identity::of(spec))
             }
@@ -50,7 +48,10 @@ impl Reconciler {
         spec: &Arc<VolumeSpec>,
         device: Option<&Device>,
     ) -> Plan {
-        let confirmed = device.is_some_and(|it| matches!(it.attachment, Attachment::Confirmed(_)));
+        let confirmed = device.is_some_and(|it| {
+            matches!(it.attachment, Attachment::Confirmed(_))
+                && it.name().as_ref() == Some(&volume.name)
+        });
         if volume.attach == Attach::Needed && !confirmed {
             return if self.config.cluster.is_none() {
                 Plan::Wait(Wait::NoCluster, None)
@@ -64,16 +65,12 @@ impl Reconciler {
                 Plan::Run(Task::VerifyAttached(folder.clone(), volume.name.clone()))
             };
         }
-        let untouched = device.is_none_or(|device| device.state == DeviceState::Unmounted);
-        let attempt = if untouched { Attempt::First } else { Attempt::Again };
+        let attempt = match device.filter(|device| device.state != DeviceState::Unmounted) {
+            None => Attempt::First,
+            Some(device) if device.is_nameless(folder) => Attempt::OverLostRecord,
+            Some(_) => Attempt::Again,
+        };
         Plan::Run(Task::Stage(folder.clone(), spec.clone(), attempt))
-    }
-
-    /// The largest that any writer was told, since each pod hears of a growth in its own time.
-    fn capacity(&self, volume: &DesiredVolume) -> Option<u64> {
-        let writers =
-            self.desired.sharers(volume).filter(|(_, it)| it.spec.access == Access::ReadWrite);
-        writers.filter_map(|(_, it)| it.spec.persistent.as_ref()?.capacity).max()
     }
 
     /// Whether it may be staged with a label that no record tells, where labels count.
@@ -93,6 +90,8 @@ impl Reconciler {
             Plan::Forget(folder.clone())
         } else if let Some(unknown) = self.actual.hidden_holder(folder) {
             wait_for(wait_to_know(unknown), unknown.clone())
+        } else if let Some(slot) = self.unpublish_owed(folder) {
+            wait_for(Wait::Teardown, Subject::Slot(slot.clone()))
         } else if identity == Identity::Lost {
             Plan::Wait(Wait::LostIdentity, None)
         } else {
@@ -207,6 +206,7 @@ impl Reconciler {
         let label = self.ruling_label(folder, volume);
         let specs = self.desired.sharers(volume).map(|(slot, pair)| (slot, &pair.spec));
         let eligible = specs
+            .filter(|(slot, spec)| volume.is_meant_by(slot, spec))
             .filter(|(slot, spec)| spec.label.as_ref() == label && self.is_prepared(&slot.pod));
         eligible.max_by_key(|(_, spec)| spec.access)
     }
@@ -216,8 +216,11 @@ impl Reconciler {
         // A label belongs to the filesystem as it is mounted, and no remount changes it.
         let has_other_label = self.guard(Guard::RemountOnLabelChange)
             && present_label(device).is_some_and(|label| *label != wanted.label);
+        // A block volume's folder has a name that may have passed to another volume.
+        let volumes = device.identity.volume().zip(wanted.kind.csi());
         has_other_label
-            || matches!(&device.state, DeviceState::Mismatched(spec) if spec.kind == wanted.kind)
+            || volumes.is_some_and(|(staged, wanted)| *staged != wanted.volume)
+            || matches!(&device.state, DeviceState::Mismatched(spec) if is_same_store(spec, wanted))
     }
 
     /// How the device is staged, if that serves `wanted`. A driver stages a volume once for all uses.
@@ -225,7 +228,7 @@ impl Reconciler {
         let DeviceState::Staged(spec, staging) = &device.state else { return None };
         let [options, wanted_options] =
             [&**spec, wanted].map(|it| it.persistent.as_ref().map(|it| &it.mount_options));
-        let serves = matches!(wanted.kind, VolumeKind::Csi(_))
+        let serves = wanted.kind.csi().is_some()
             || (spec.kind == wanted.kind
                 && options == wanted_options
                 && spec.access >= wanted.access);
@@ -238,23 +241,5 @@ fn present_label(device: &Device) -> Option<&Option<Label>> {
     match &device.label {
         MountLabel::Recorded(label) if device.state != DeviceState::Unmounted => Some(label),
         MountLabel::Recorded(_) | MountLabel::Unknown => None,
-    }
-}
-
-fn plan_growth(
-    folder: &StageFolder,
-    capacity: Option<u64>,
-    spec: &VolumeSpec,
-    device: &Device,
-) -> Plan {
-    match (&spec.kind, capacity) {
-        (VolumeKind::Local(local), Some(wanted))
-            if device.size.serves < Some(wanted)
-                && growth::can_grow(&local.filesystem)
-                && !spec.mount_options().contains("ro") =>
-        {
-            Plan::Run(Task::Grow(folder.clone(), local.clone(), wanted))
-        }
-        _ => Plan::Rest,
     }
 }

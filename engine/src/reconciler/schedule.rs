@@ -4,7 +4,7 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 
-use mountright_model::{PodUid, StageFolder};
+use mountright_model::{PodUid, Slot, StageFolder};
 use serde::{Deserialize, Serialize};
 
 use super::Command;
@@ -17,6 +17,8 @@ pub(super) struct Schedule {
     locks: BTreeSet<Arc<Lock>>,
     /// A setback belongs to one intent, and goes when the subject calls for anything else.
     setbacks: BTreeMap<Subject, Arc<Setback>>,
+    /// The subjects whose timer is set for a renewal. None of them has a setback.
+    renewals: BTreeSet<Subject>,
 }
 
 #[derive(Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -62,7 +64,7 @@ impl Schedule {
     }
 
     pub(super) fn subjects(&self) -> impl Iterator<Item = &Subject> {
-        self.setbacks.keys()
+        self.setbacks.keys().chain(&self.renewals)
     }
 
     /// Marks `task` as running and returns true, unless it must wait for its timer or a lock.
@@ -118,10 +120,39 @@ impl Schedule {
         self.setbacks.insert(task.subject(), Arc::new(setback));
     }
 
-    pub(super) fn wake(&mut self, subject: &Subject) {
+    /// Sets the subject's timer for a renewal, unless it is set for that already.
+    pub(super) fn await_renewal(&mut self, subject: &Subject, commands: &mut Vec<Command>) {
+        self.forgive(subject, commands);
+        if self.renewals.insert(subject.clone()) {
+            commands.push(Command::SetTimer(subject.clone(), Pace::Renewal));
+        }
+    }
+
+    pub(super) fn cancel_renewal(&mut self, subject: &Subject, commands: &mut Vec<Command>) {
+        if self.renewals.remove(subject) {
+            commands.push(Command::ClearTimer(subject.clone()));
+        }
+    }
+
+    /// Takes the news that the subject's timer has fired, and returns whether a renewal is due.
+    pub(super) fn wake(&mut self, subject: &Subject) -> bool {
         if let Some(setback) = self.setbacks.get_mut(subject) {
             Arc::make_mut(setback).timer = Timer::Fired;
         }
+        self.renewals.remove(subject)
+    }
+
+    /// Drops the backoff of a pod's volume, and that of its staging.
+    pub(super) fn forgive_pair(
+        &mut self,
+        slot: &Slot,
+        stage: Option<&StageFolder>,
+        commands: &mut Vec<Command>,
+    ) {
+        if let Some(folder) = stage {
+            self.forgive(&Subject::Stage(folder.clone()), commands);
+        }
+        self.forgive(&Subject::Slot(slot.clone()), commands);
     }
 
     /// Drops the subject's backoff, so that its next operation starts at once.

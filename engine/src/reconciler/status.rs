@@ -47,7 +47,8 @@ pub struct VolumeStatus {
     pub refresh_problem: Option<Problem>,
     /// The size that it should have, or its limit, in bytes.
     pub size: Option<u64>,
-    /// The size that its filesystem was measured to have, in bytes, if it can grow.
+    /// The size that its filesystem was measured to have, or that its driver has expanded it to, in
+    /// bytes.
     pub reported_size: Option<u64>,
     /// The device that the controller says it is attached as.
     pub device_path: Option<String>,
@@ -260,7 +261,9 @@ impl Reconciler {
         pairs.is_some_and(|(pair, wanted)| is_mounted_as(pair, &wanted.spec))
             && matches!(
                 self.plan(&Subject::Slot(slot.clone())),
-                Plan::Rest | Plan::Run(Task::SetUp(..) | Task::BindSubPath(..))
+                Plan::Rest
+                    | Plan::Renew
+                    | Plan::Run(Task::SetUp(..) | Task::Republish(..) | Task::BindSubPath(..))
             )
     }
 
@@ -313,7 +316,7 @@ impl Reconciler {
         // Waits can form a ring, as when a staging and a pod's mount have both lost their record.
         while !followed.contains(&subject) {
             match self.plan(&subject) {
-                Plan::Rest | Plan::Forget(_) => break,
+                Plan::Rest | Plan::Renew | Plan::Forget(_) => break,
                 Plan::Run(task) => {
                     let problem = self.schedule.problem(&subject).cloned();
                     return Some(Hindrance { wait: wait_for_task(task.kind()), problem });
@@ -366,8 +369,12 @@ fn wait_for_task(kind: TaskKind) -> Wait {
         TaskKind::AskRuntime => Wait::Containers,
         TaskKind::ReportInUse => Wait::InUseReport,
         TaskKind::VerifyAttached => Wait::Attachment,
-        TaskKind::Stage | TaskKind::Grow => Wait::Staging,
-        TaskKind::SetUp | TaskKind::BindSubPath => Wait::SetUp,
-        TaskKind::Sweep | TaskKind::Unstage | TaskKind::TearDown => Wait::Teardown,
+        TaskKind::Stage | TaskKind::Grow | TaskKind::Expand | TaskKind::WriteClaim => Wait::Staging,
+        TaskKind::SetUp | TaskKind::Republish | TaskKind::BindSubPath => Wait::SetUp,
+        TaskKind::Sweep
+        | TaskKind::Unstage
+        | TaskKind::Vacate
+        | TaskKind::Unpublish
+        | TaskKind::TearDown => Wait::Teardown,
     }
 }

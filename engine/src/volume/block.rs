@@ -31,23 +31,37 @@ pub(super) fn unstage(io: &mut Io<'_>, folder: &StageFolder) -> Flow<()> {
 }
 
 pub(super) fn set_up(io: &mut Io<'_>, slot: &Slot, path: &Path) -> Flow<()> {
-    let device = resolve(io, path)?.clone();
-    let (link, target) = (layout::slot_dir(slot), layout::block_map(slot));
-    let store = Store::Device(device.clone());
-    let bind = MountSpec { store, target: target.clone(), options: MountOptions::default() };
-    let found = presence(io.inspect(&bind)?, &bind)?;
+    let device = resolve(io, path)?;
+    let found = inspect(io, slot, device)?;
     if found == Presence::Unmounted {
         // Since a reboot, the name in an old link may be another disk's.
-        io.run(Effect::RemoveFile(link.clone()))?;
+        io.run(Effect::RemoveFile(layout::slot_dir(slot)))?;
     }
+    link(io, slot, device)?;
+    map(io, slot, device, found)
+}
+
+/// Whether the pod has its bind of `device`.
+pub(super) fn inspect(io: &mut Io<'_>, slot: &Slot, device: &Path) -> Flow<Presence> {
+    let (store, target) = (Store::Device(device.clone()), layout::block_map(slot));
+    let bind = MountSpec { store, target, options: MountOptions::default() };
+    presence(io.inspect(&bind)?, &bind)
+}
+
+pub(super) fn link(io: &mut Io<'_>, slot: &Slot, device: &Path) -> Flow<()> {
     io.make_dirs(&layout::plugin_dir(&slot.pod, &slot.plugin), PRIVATE_DIR)?;
-    match io.run(Effect::LinkDevice { device: device.clone(), link }) {
-        Err(stop) if stop.is(ErrorKind::Exists) => {}
-        result => result?,
+    match io.run(Effect::LinkDevice { device: device.clone(), link: layout::slot_dir(slot) }) {
+        Err(stop) if stop.is(ErrorKind::Exists) => Ok(()),
+        result => result,
     }
+}
+
+/// Gives the pod its bind of `device`, and the loop device on that.
+pub(super) fn map(io: &mut Io<'_>, slot: &Slot, device: &Path, found: Presence) -> Flow<()> {
+    let target = layout::block_map(slot);
     if found == Presence::Unmounted {
         io.run(Effect::MakeFile(target.clone(), Mode(0o600)))?;
-        io.run(Effect::BindDevice { device, target: target.clone() })?;
+        io.run(Effect::BindDevice { device: device.clone(), target: target.clone() })?;
     }
     io.run(Effect::PinDevice(target))
 }
@@ -57,13 +71,13 @@ pub(super) fn tear_down(io: &mut Io<'_>, slot: &Slot) -> Flow<()> {
     io.run(Effect::RemoveFile(layout::slot_dir(slot)))
 }
 
-fn resolve<'a>(io: &mut Io<'a>, path: &Path) -> Flow<&'a Path> {
+pub(super) fn resolve<'a>(io: &mut Io<'a>, path: &Path) -> Flow<&'a Path> {
     let read = answer!(Outcome::Paths(paths) => paths.first(), Outcome::Absent => None);
     io.ask(Effect::ResolveDevice(path.clone()), read)?
         .ok_or_else(|| Problem::Missing(path.clone()).into())
 }
 
-fn release(io: &mut Io<'_>, bind: &Path) -> Flow<()> {
+pub(super) fn release(io: &mut Io<'_>, bind: &Path) -> Flow<()> {
     io.run(Effect::UnpinDevice(bind.clone()))?;
     removal::clear_mount_points(io, bind)
 }

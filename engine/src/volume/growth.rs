@@ -1,8 +1,15 @@
-//! Growing a local disk's filesystem to its PersistentVolume's capacity.
+//! Growing a volume to its PersistentVolume's capacity, and saying so in its claim.
 
-use mountright_model::{Effect, FsType, Local, MountedDisk, Outcome, StageFolder, layout};
+use alloc::sync::Arc;
 
-use crate::operation::io::{Flow, Io, answer};
+use mountright_model::{
+    Claim, Effect, ErrorKind, FsType, Local, MountedDisk, Outcome, Slot, StageFolder, VolumeSpec,
+    layout,
+};
+
+use super::csi;
+use crate::operation::io::{Flow, Io, Stop, answer};
+use crate::task::{Expansion, Finding};
 use crate::{Guard, Problem};
 
 pub(crate) fn can_grow(filesystem: &FsType) -> bool {
@@ -34,4 +41,42 @@ pub(crate) fn grow(io: &mut Io<'_>, folder: &StageFolder, local: &Local, wanted:
 fn measure(io: &mut Io<'_>, disk: &MountedDisk) -> Flow<(u64, u64)> {
     let read = answer!(Outcome::Sizes { filesystem, device } => (*filesystem, *device));
     io.ask(Effect::MeasureFilesystem(disk.clone()), read)
+}
+
+pub(crate) fn expand(
+    io: &mut Io<'_>,
+    slot: &Slot,
+    spec: &Arc<VolumeSpec>,
+    wanted: u64,
+) -> Flow<Expansion> {
+    let read = answer!(
+        Outcome::Done => Expansion::Done(wanted),
+        Outcome::Unsupported => Expansion::Unsupported(wanted),
+    );
+    match io.ask(Effect::CsiExpand(csi::call_on(slot, spec)?, spec.clone(), wanted), read) {
+        Err(stop) if stop.is(ErrorKind::Busy) => Ok(Expansion::InUse),
+        result => result,
+    }
+}
+
+/// Ends a set-up, which is the only chance for a driver that cannot expand a volume in use. A
+/// failure keeps no pod from its volume: the expansion is tried again on its own.
+pub(crate) fn expand_before_use(
+    io: &mut Io<'_>,
+    slot: &Slot,
+    spec: &Arc<VolumeSpec>,
+    wanted: Option<u64>,
+) -> Flow<Finding> {
+    match wanted.map(|wanted| expand(io, slot, spec, wanted)) {
+        None | Some(Err(Stop::Failed(_))) => Ok(Finding::Done),
+        Some(result) => result.map(Finding::Expansion),
+    }
+}
+
+pub(crate) fn write_claim(io: &mut Io<'_>, claim: &Claim, size: u64) -> Flow<()> {
+    match io.run(Effect::WriteClaimSize(claim.clone(), size)) {
+        // A claim that is gone waits for nothing.
+        Err(stop) if stop.is(ErrorKind::NotFound) => Ok(()),
+        result => result,
+    }
 }

@@ -4,7 +4,8 @@
 
 mod block;
 mod content;
-mod csi;
+pub(crate) mod csi;
+mod csi_block;
 mod disk;
 mod empty_dir;
 mod group;
@@ -35,6 +36,7 @@ pub(crate) fn stage(
     match &spec.kind {
         VolumeKind::Local(source) => local::stage(io, folder, spec, source),
         VolumeKind::Csi(source) => csi::stage(io, folder, spec, source, attempt),
+        VolumeKind::CsiBlock(source) => csi_block::stage(io, spec, source, attempt),
         VolumeKind::LocalBlock(path) => block::stage(io, folder, path),
         VolumeKind::EmptyDir(_)
         | VolumeKind::HostPath(_)
@@ -53,6 +55,7 @@ pub(crate) fn unstage(
     match folder {
         StageFolder::Local(volume) => local::unstage(io, volume, demand),
         StageFolder::LocalBlock(_) => block::unstage(io, folder),
+        StageFolder::CsiBlock(name) => csi_block::unstage(io, name, identity),
         StageFolder::Csi { .. } | _ => csi::unstage(io, folder, identity),
     }
 }
@@ -71,16 +74,14 @@ pub(crate) fn set_up(
         VolumeKind::LocalBlock(path) => block::set_up(io, slot, path),
         VolumeKind::Nfs(export) => nfs::set_up(io, slot, spec, export),
         VolumeKind::Csi(source) => csi::set_up(io, slot, spec, source, given.attempt),
+        VolumeKind::CsiBlock(_) => csi_block::set_up(io, slot, spec, given.attempt),
         _ => Err(unhandled(spec)),
     }
 }
 
 /// Needs no spec, since after a restart there is only what the disk says.
 pub(crate) fn tear_down(io: &mut Io<'_>, slot: &Slot, identity: &Identity) -> Flow<()> {
-    // A subPath bind keeps the volume's filesystem mounted.
-    if io.guard(Guard::UnbindSubPathsFirst) {
-        removal::clear_mount_points(io, &layout::subpath_dir(slot))?;
-    }
+    unbind_sub_paths(io, slot)?;
     match &slot.plugin {
         Plugin::HostPath => Ok(()),
         Plugin::EmptyDir
@@ -91,10 +92,19 @@ pub(crate) fn tear_down(io: &mut Io<'_>, slot: &Slot, identity: &Identity) -> Fl
         Plugin::LocalBlock => block::tear_down(io, slot),
         Plugin::Nfs => nfs::tear_down(io, slot),
         Plugin::Csi => csi::tear_down(io, slot, identity),
+        Plugin::CsiBlock => csi_block::tear_down(io, slot, identity),
         Plugin::Local | Plugin::Unknown(_) | _ => {
             removal::release_mount_point(io, &layout::slot_dir(slot), Nested::Leave)
         }
     }
+}
+
+/// A subPath bind keeps the volume's filesystem mounted.
+fn unbind_sub_paths(io: &mut Io<'_>, slot: &Slot) -> Flow<()> {
+    if !io.guard(Guard::UnbindSubPathsFirst) {
+        return Ok(());
+    }
+    removal::clear_mount_points(io, &layout::subpath_dir(slot))
 }
 
 /// What a container is given for a volume.

@@ -155,7 +155,7 @@ fn a_mount_with_a_damaged_record_is_unmounted_by_its_path_and_its_stage_released
 
     node.clear_log();
     node.fire(&slot("a", &data));
-    assert_eq!(node.calls(), [UNSTAGE]);
+    assert_eq!(node.calls(), [UNPUBLISH, UNSTAGE]);
     node.unlist("b");
     node.assert_clean();
 }
@@ -208,7 +208,7 @@ fn the_node_status_can_name_a_stage_whose_records_are_lost() {
     damage_record(&mut node, &stage_dir(&data));
     node.restart();
     node.load();
-    assert_eq!(node.calls(), [UNSTAGE]);
+    assert_eq!(node.calls(), [UNPUBLISH, UNSTAGE]);
     node.assert_clean();
 }
 

@@ -219,7 +219,7 @@ impl PodLookup<'_> {
                     }
                 }
             }
-            VolumeKind::Csi(csi) => {
+            VolumeKind::Csi(csi) | VolumeKind::CsiBlock(csi) => {
                 csi.stage_secret
                     .iter()
                     .chain(&csi.publish_secret)

@@ -48,10 +48,13 @@ pub(crate) fn as_block(source: &str) -> String {
 }
 
 #[test]
-fn only_a_local_volume_can_be_a_raw_block_device() {
+fn only_a_local_or_csi_volume_can_be_a_raw_block_device() {
     let device = VolumeKind::LocalBlock(Path::host("/dev/sdb").unwrap());
     assert_eq!(v(&as_block(LOCAL)).unwrap().kind, device);
-    assert_eq!(v(&as_block(CSI)), unsupported("CSI raw block"));
+    let csi = v(&as_block(CSI)).unwrap();
+    assert!(matches!(csi.kind, VolumeKind::CsiBlock(_)) && csi.attach() == Attach::Needed);
+    let clashing = as_block(CSI).replace("ame: pv", "ame: staging");
+    assert_invalid(v(&clashing), "its name is that of a folder which all block volumes share");
     assert_eq!(v(&as_block("iscsi: {}")), unsupported("iscsi"));
     assert_invalid(
         v(&as_block("hostPath: {path: /h}")),

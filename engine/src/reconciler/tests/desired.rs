@@ -11,7 +11,7 @@ use mountright_model::{
 use proptest::collection;
 use proptest::prelude::*;
 
-use super::generate::{Listing, PODS, listing, object, selinux, slots, source, stage_folders, uid};
+use super::generate::{Listing, PODS, listing, selinux, slots, source, stage_folders, uid};
 use crate::reconciler::desired::DesiredState;
 use crate::{Config, Selinux, Subject};
 
@@ -119,8 +119,7 @@ impl Model {
         let attachable = self.facts.values().filter(|facts| facts.1 == Attach::Needed);
         assert!(state.attachable().eq(attachable.map(|facts| &facts.0)));
         let secrets = wanted.iter().filter(|slot| slot.plugin == Plugin::Secret);
-        assert!(state.content_slots().eq(secrets.clone()));
-        assert!(state.readers_of(&object()).eq(secrets));
+        assert!(state.readers().map(|(slot, _)| slot).eq(secrets));
         let subjects = (self.pods.keys().cloned().map(Subject::Pod))
             .chain(wanted.into_iter().map(Subject::Slot))
             .chain(self.facts.keys().cloned().map(Subject::Stage));

@@ -40,7 +40,10 @@ impl Resolver<'_> {
             }
             VolumeKind::Local(_) => writable.then_some(group),
             VolumeKind::Csi(csi) => (writable && self.driver_allows(csi, spec)?).then_some(group),
-            VolumeKind::HostPath(_) | VolumeKind::Nfs(_) | VolumeKind::LocalBlock(_) => None,
+            VolumeKind::HostPath(_)
+            | VolumeKind::Nfs(_)
+            | VolumeKind::LocalBlock(_)
+            | VolumeKind::CsiBlock(_) => None,
         })
     }
 

@@ -7,12 +7,13 @@ use super::{Binding, Resolver, VolumeMode, about, invalid, only_source, quantity
 use crate::manifests::names::{Rule, given, name_of, namespace, quoted};
 use crate::manifests::prelude::*;
 use crate::{
-    Access, Claim, FsType, InnerName, Local, MountOptions, ObjectName, Path, Persistent,
-    Provenance, Unresolved, VolumeKind, VolumeSpec,
+    Access, Claim, Csi, FsType, InnerName, Local, MountOptions, ObjectName, Path, Persistent,
+    Provenance, Resize, Unresolved, VolumeKind, VolumeSpec, layout,
 };
 
 pub(crate) const MOUNT_OPTIONS: &str = "volume.beta.kubernetes.io/mount-options";
 const GID: &str = "pv.beta.kubernetes.io/gid";
+const NO_NODE_EXPANSION: &str = "volume.kubernetes.io/node-expansion-not-required";
 const VOUCH_BLANK: &str = "mountright/vouch-blank";
 
 /// The fields of a PersistentVolume's spec that are no source.
@@ -66,15 +67,17 @@ impl Resolver<'_> {
         let (kind, mount_options) =
             self.source(&source, volume, spec, mode).map_err(|reason| about(&source, reason))?;
         let capacity = spec.capacity.as_ref().and_then(|capacity| capacity.get("storage"));
+        let capacity = capacity.map(|size| quantity::bytes("capacity", size)).transpose()?;
         let access_modes = spec.access_modes.iter().flatten().map(|mode| {
             mode.parse().map_err(|_| invalid(format!("unknown access mode {}", quoted(mode))))
         });
         let persistent = Persistent {
-            capacity: capacity.map(|size| quantity::bytes("capacity", size)).transpose()?,
+            capacity,
             access_modes: access_modes.collect::<Result<_, _>>()?,
             mount_options,
             gid: self.gid(&inner, volume),
-            claim: self.lookup.is_live().then(|| live_claim(claim)).transpose()?,
+            claim_name: Some(name_of(&claim.metadata)),
+            claim: self.lookup.is_live().then(|| live_claim(claim, capacity)).transpose()?,
         };
         let of_csi = spec.csi.as_ref().and_then(|csi| csi.read_only);
         let access = access(of_csi.or(spec.nfs.as_ref().and_then(|nfs| nfs.read_only)));
@@ -93,7 +96,7 @@ impl Resolver<'_> {
         // A driver gets its options as written. Others go to the kernel one by one.
         let one_by_one = || written.iter().flat_map(|option| split(option.expose())).collect();
         if mode == VolumeMode::Block {
-            Ok((block(name, spec)?, MountOptions::default()))
+            Ok((self.block(name, volume, spec)?, MountOptions::default()))
         } else if let Some(source) = &spec.csi {
             Ok((self.persistent_csi(source)?, written))
         } else if let Some(source) = &spec.local {
@@ -110,6 +113,31 @@ impl Resolver<'_> {
         }
     }
 
+    fn block(
+        &mut self,
+        source: &str,
+        volume: &api::PersistentVolume,
+        spec: &api::PersistentVolumeSpec,
+    ) -> Result<VolumeKind, Unresolved> {
+        let name = name_of(&volume.metadata).name;
+        if let Some(local) = &spec.local {
+            Path::host(&local.path).map(VolumeKind::LocalBlock).map_err(invalid)
+        } else if let Some(csi) = &spec.csi {
+            if [layout::CSI_BLOCK_STAGING, layout::CSI_BLOCK_PUBLISH].contains(&&*name) {
+                return Err(invalid("its name is that of a folder which all block volumes share"));
+            }
+            let kind = self.persistent_csi(csi)?;
+            let csi = kind.csi().ok_or_else(|| unsupported(source))?.clone();
+            // The kubelet gives a driver none of these for a block volume.
+            let (filesystem, tokens, mount_group) = Default::default();
+            Ok(VolumeKind::CsiBlock(Csi { filesystem, tokens, mount_group, ..csi }))
+        } else if matches!(source, "hostPath" | "nfs") {
+            Err(invalid("it cannot have volumeMode Block"))
+        } else {
+            Err(unsupported(source))
+        }
+    }
+
     fn gid(&mut self, name: &InnerName, volume: &api::PersistentVolume) -> Option<u32> {
         let gid = annotation(volume, GID)?.parse().ok();
         if gid.is_none() {
@@ -120,13 +148,40 @@ impl Resolver<'_> {
     }
 }
 
-fn live_claim(claim: &api::PersistentVolumeClaim) -> Result<Claim, Unresolved> {
+fn live_claim(
+    claim: &api::PersistentVolumeClaim,
+    capacity: Option<u64>,
+) -> Result<Claim, Unresolved> {
     let size = claim.status.as_ref().and_then(|status| status.capacity.as_ref()?.get("storage"));
+    let size = size.map(|size| quantity::bytes("its claim's capacity", size)).transpose()?;
     Ok(Claim {
         name: name_of(&claim.metadata),
         uid: given(&claim.metadata.uid).unwrap_or_default().into(),
-        size: size.map(|size| quantity::bytes("its claim's capacity", size)).transpose()?,
+        size,
+        resize: if asks_for_resize(claim, size < capacity) {
+            Resize::Asked
+        } else {
+            Resize::NotAsked
+        },
     })
+}
+
+/// The resize controller raises the PersistentVolume's capacity first, and hands over to the node
+/// afterwards. A size written in between would leave the claim marked as pending for good.
+fn asks_for_resize(claim: &api::PersistentVolumeClaim, lags: bool) -> bool {
+    let Some(status) = &claim.status else { return false };
+    match status.allocated_resource_statuses.as_ref().and_then(|all| all.get("storage")) {
+        Some(step) => ["NodeResizePending", "NodeResizeInProgress"].contains(&step.as_str()),
+        // An older controller tells of no steps.
+        None if lags => status.allocated_resources.is_none(),
+        // Another node may have written the size, and each must expand its own mount.
+        None => {
+            let mut modes = claim.spec.iter().flat_map(|spec| spec.access_modes.iter().flatten());
+            let mut annotations = claim.metadata.annotations.iter();
+            modes.any(|mode| mode == "ReadWriteMany")
+                && !annotations.any(|all| all.contains_key(NO_NODE_EXPANSION))
+        }
+    }
 }
 
 fn check_binding(Binding { claim, volume }: &Binding) -> Result<(), Unresolved> {
@@ -174,15 +229,6 @@ fn check_mode(Binding { claim, volume }: &Binding, used: VolumeMode) -> Result<(
     }
 }
 
-fn block(source: &str, spec: &api::PersistentVolumeSpec) -> Result<VolumeKind, Unresolved> {
-    match (&spec.local, source) {
-        (Some(local), _) => Path::host(&local.path).map(VolumeKind::LocalBlock).map_err(invalid),
-        (None, "hostPath" | "nfs") => Err(invalid("it cannot have volumeMode Block")),
-        (None, "csi") => Err(unsupported("CSI raw block")),
-        (None, _) => Err(unsupported(source)),
-    }
-}
-
 fn local(
     volume: &api::PersistentVolume,
     source: &api::LocalVolumeSource,
@@ -227,4 +273,38 @@ pub(super) fn filesystem(field: &Option<String>) -> Result<Option<FsType>, Unres
 
 pub(super) fn access(read_only: Option<bool>) -> Access {
     if read_only == Some(true) { Access::ReadOnly } else { Access::ReadWrite }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    fn resize(mode: &str, annotations: Value, mut status: Value, capacity: u64) -> Resize {
+        status["capacity"] = json!({"storage": "1"});
+        let metadata = json!({"name": "c", "annotations": annotations});
+        let claim =
+            json!({"metadata": metadata, "spec": {"accessModes": [mode]}, "status": status});
+        live_claim(&serde_json::from_value(claim).unwrap(), Some(capacity)).unwrap().resize
+    }
+
+    #[test]
+    fn a_node_expands_only_once_the_resize_controller_has_handed_over() {
+        let at = |status| resize("ReadWriteOnce", json!({}), status, 2);
+        let step = |step| at(json!({"allocatedResourceStatuses": {"storage": step}}));
+        assert_eq!([step("NodeResizePending"), step("NodeResizeInProgress")], [Resize::Asked; 2]);
+        assert_eq!(step("ControllerResizeInProgress"), Resize::NotAsked);
+        assert_eq!(step("NodeResizeInfeasible"), Resize::NotAsked);
+        assert_eq!(at(json!({"allocatedResources": {"storage": "2"}})), Resize::NotAsked);
+        assert_eq!(at(json!({})), Resize::Asked);
+    }
+
+    #[test]
+    fn a_claim_that_has_its_size_still_asks_each_node_if_many_can_write() {
+        assert_eq!(resize("ReadWriteOnce", json!({}), json!({}), 1), Resize::NotAsked);
+        assert_eq!(resize("ReadWriteMany", json!({}), json!({}), 1), Resize::Asked);
+        let exempt = json!({NO_NODE_EXPANSION: "true"});
+        assert_eq!(resize("ReadWriteMany", exempt, json!({}), 1), Resize::NotAsked);
+    }
 }

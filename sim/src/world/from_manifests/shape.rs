@@ -71,7 +71,7 @@ pub(super) fn shape(catalog: &Catalog, spec: &VolumeSpec) -> Option<VolumeDefini
         VolumeKind::Csi(_) if spec.persistent.is_none() => Kind::CsiInline,
         VolumeKind::Csi(_) if spec.attach() == Attach::Needed => Kind::CsiAttached,
         VolumeKind::Csi(_) => Kind::Csi,
-        _ => return None,
+        VolumeKind::CsiBlock(_) | _ => return None,
     };
     let with = traits
         .into_iter()

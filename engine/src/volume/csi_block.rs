@@ -1,0 +1,121 @@
+//! CSI block volumes. The driver publishes a device for each pod, which is then linked, bound and
+//! pinned as a [local one](super::block) is.
+//!
+//! One record, in the volume's folder, names the volume. A pod's link is the record of all that is
+//! done for that pod: it comes first and goes last.
+
+use alloc::collections::BTreeSet;
+use alloc::sync::Arc;
+
+use mountright_model::{
+    BlockRecord, Csi, CsiCall, CsiVolume, Effect, InnerName, Plugin, PodUid, Record, Slot,
+    StageFolder, VolumeSpec, layout,
+};
+
+use super::{block, csi};
+use crate::Guard;
+use crate::operation::io::{Flow, Io, PRIVATE_DIR};
+use crate::operation::{records, removal};
+use crate::task::{Attempt, Identity, Staging};
+
+pub(super) fn stage(
+    io: &mut Io<'_>,
+    spec: &Arc<VolumeSpec>,
+    Csi { volume, .. }: &Csi,
+    attempt: Attempt,
+) -> Flow<Staging> {
+    let (name, folder) = (&spec.inner, StageFolder::CsiBlock(spec.inner.clone()));
+    let record = |io: &mut Io<'_>| {
+        let (dir, node) = (layout::stage_record_dir(&folder), io.config.node.clone());
+        let record = BlockRecord { volume: volume.clone(), inner: name.clone(), node };
+        io.make_dirs(&dir, PRIVATE_DIR)?;
+        records::write(io, &dir, layout::CSI_RECORD, Record::Block(record))
+    };
+    // Until the driver has accepted the staging as this volume, a record would be a guess.
+    if attempt != Attempt::OverLostRecord {
+        record(io)?;
+    }
+    let target = layout::stage_mount(&folder);
+    io.make_dirs(&target, PRIVATE_DIR)?;
+    let call = CsiCall { volume: volume.clone(), target: target.clone() };
+    let answer = csi::call_stage(io, call, spec);
+    let staging = csi::judge(io, answer, &target, attempt, |io| clear(io, name))?;
+    if attempt == Attempt::OverLostRecord {
+        record(io)?;
+    }
+    if staging == Staging::Direct {
+        removal::prune(io, &target)?;
+    }
+    if attempt != Attempt::First {
+        release_unlinked(io, name, Some(volume))?;
+    }
+    Ok(staging)
+}
+
+pub(super) fn unstage(io: &mut Io<'_>, name: &InnerName, identity: &Identity) -> Flow<()> {
+    release_unlinked(io, name, identity.volume())?;
+    if let Some(volume) = identity.volume() {
+        let target = layout::stage_mount(&StageFolder::CsiBlock(name.clone()));
+        csi::undo(io, Effect::CsiUnstage(CsiCall { volume: volume.clone(), target }))?;
+    }
+    clear(io, name)
+}
+
+pub(super) fn set_up(
+    io: &mut Io<'_>,
+    slot: &Slot,
+    spec: &Arc<VolumeSpec>,
+    attempt: Attempt,
+) -> Flow<()> {
+    let target = layout::csi_target(slot);
+    block::link(io, slot, &target)?;
+    io.make_dirs(&layout::csi_block_publications(&slot.inner), PRIVATE_DIR)?;
+    let answer = csi::call_publish(io, slot, spec);
+    let unlink = |io: &mut Io<'_>| io.run(Effect::RemoveFile(layout::slot_dir(slot)));
+    csi::judge(io, answer, &target, attempt, unlink)?;
+
+    let device = block::resolve(io, &target)?;
+    let found = block::inspect(io, slot, device)?;
+    io.make_dirs(&layout::csi_block_maps(&slot.inner), PRIVATE_DIR)?;
+    block::map(io, slot, device, found)
+}
+
+pub(super) fn tear_down(io: &mut Io<'_>, slot: &Slot, identity: &Identity) -> Flow<()> {
+    release(io, slot, identity.volume())?;
+    io.run(Effect::RemoveFile(layout::slot_dir(slot)))
+}
+
+/// With no volume to name, the publication stays, to be released once there is one.
+fn release(io: &mut Io<'_>, slot: &Slot, volume: Option<&CsiVolume>) -> Flow<()> {
+    block::release(io, &layout::block_map(slot))?;
+    let Some(volume) = volume else { return Ok(()) };
+    csi::unpublish(io, slot, volume)?;
+    removal::clear_mount_points(io, &layout::csi_target(slot))
+}
+
+/// Releases what is there for pods that have no link. A kubelet links last and unlinks first.
+fn release_unlinked(io: &mut Io<'_>, name: &InnerName, volume: Option<&CsiVolume>) -> Flow<()> {
+    if !io.guard(Guard::UnpublishUnlinkedDevices) {
+        return Ok(());
+    }
+    let mut pods = BTreeSet::new();
+    for dir in [layout::csi_block_maps(name), layout::csi_block_publications(name)] {
+        pods.extend(io.list(&dir)?.iter().map(|entry| PodUid::from(entry.name.clone())));
+    }
+    for pod in pods {
+        let slot = Slot { pod, plugin: Plugin::CsiBlock, inner: name.clone() };
+        if io.stat(&layout::slot_dir(&slot))?.is_none() {
+            release(io, &slot, volume)?;
+        }
+    }
+    Ok(())
+}
+
+/// Removes the volume's folders, the record last.
+fn clear(io: &mut Io<'_>, name: &InnerName) -> Flow<()> {
+    let folder = StageFolder::CsiBlock(name.clone());
+    removal::clear_mount_points(io, &layout::csi_block_publications(name))?;
+    removal::clear_mount_points(io, &layout::stage_mount(&folder))?;
+    records::remove_with_dir(io, &layout::stage_record_dir(&folder), layout::CSI_RECORD)?;
+    removal::prune(io, &layout::stage_dir(&folder))
+}

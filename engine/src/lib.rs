@@ -44,6 +44,7 @@ mod guard;
 mod operation;
 mod problem;
 mod reconciler;
+pub mod recording;
 mod selinux;
 mod task;
 mod volume;

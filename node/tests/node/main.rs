@@ -19,6 +19,7 @@ mod kubelet;
 mod manifests;
 mod nfs;
 mod once;
+mod recording;
 mod roots;
 mod selinux;
 mod sweep;

@@ -6,6 +6,7 @@
 mod causes;
 mod footprint;
 mod lanes;
+mod recording;
 mod scope;
 #[cfg(test)]
 mod tests;
@@ -29,17 +30,20 @@ impl Replay {
     pub fn to_html(&self, title: &str) -> String {
         let setting = self.telling.setting();
         let run = Run::new(&setting, &self.telling).to_json(self, title);
-        // No `<` is left to end the script or to open a comment in it.
-        let run = run.to_string().replace('<', "\\u003c");
-        format!(
-            include_str!("page.html"),
-            title = escape(title),
-            style = include_str!("page.css"),
-            transcript = escape(&self.transcript),
-            run = run,
-            script = include_str!("page.js"),
-        )
+        assemble(title, &self.transcript, &run)
     }
+}
+
+fn assemble(title: &str, transcript: &str, run: &Value) -> String {
+    format!(
+        include_str!("page.html"),
+        title = escape(title),
+        style = include_str!("page.css"),
+        transcript = escape(transcript),
+        // No `<` is left to end the script or to open a comment in it.
+        run = run.to_string().replace('<', "\\u003c"),
+        script = include_str!("page.js"),
+    )
 }
 
 impl Telling {

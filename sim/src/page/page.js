@@ -1,6 +1,7 @@
 "use strict";
 // Draws the run. A *step* is one move of the world, and a *line* is the steps that the transcript
 // tells in one sentence. Step 0 and line 0 are the start. Text only ever goes into text nodes.
+// A recording has no ground truth: its steps' changes are changes of belief.
 
 const $ = (id) => document.getElementById(id);
 const run = JSON.parse($("run").textContent);
@@ -13,6 +14,7 @@ const lines = [];
 const [MARGIN, PITCH] = [22, run.lanes.length > 20 ? 18 : 23];
 const laneX = (lane) => MARGIN + lane * PITCH;
 const laneOf = (kind) => run.lanes.findIndex((lane) => lane.kind === kind);
+const MOST_ROWS = 16;
 let [current, breachRow] = [0, null];
 
 function element(tag, className, ...children) {
@@ -76,7 +78,32 @@ function build() {
   }
 
   const guards = run.without.length ? `without ${run.without.join(", ")}` : "with every guard";
-  $("setting").textContent = `world ${run.world}, ${guards}`;
+  $("setting").textContent = `${run.recording ? "a recording" : `world ${run.world}`}, ${guards}`;
+  if (run.recording) judgeRecording();
+  else judgeScenario();
+  document.body.classList.add("drawn");
+  document.body.classList.toggle("violated", Boolean(run.breach));
+
+  run.lanes.forEach((lane, at) => {
+    lane.label = element("span", lane.kind, lane.name);
+    lane.label.title = lane.name;
+    lane.label.style.left = `${laneX(at) - 2}px`;
+    $("lanes").append(lane.label);
+  });
+  const longest = Math.max(...run.lanes.map((lane) => lane.label.offsetWidth));
+  $("story").style.setProperty("--head", `${Math.ceil(longest * Math.SQRT1_2) + 26}px`);
+  $("story").style.setProperty("--lanes", `${laneX(run.lanes.length) - 10}px`);
+}
+
+function judgeRecording() {
+  const [lead, rest] = run.recording.verdict;
+  $("verdict").append(element("b", "", lead), ` ${rest}`);
+  $("verdict").classList.toggle("broken", !run.recording.passed);
+  $("truth-title").textContent = "The host last answered";
+  $("everything-title").textContent = "All that the engine believes";
+}
+
+function judgeScenario() {
   $("setting").title = run.about;
   const verdict = [];
   if (run.breach) {
@@ -91,18 +118,6 @@ function build() {
   if (run.unmet.length) verdict.push(element("b", "", "Not as expected:"), ` ${run.unmet.join("; ")}.`);
   $("verdict").classList.toggle("broken", verdict.length > 0);
   $("verdict").append(...(verdict.length ? verdict : [element("b", "", "No property is broken.")]));
-  document.body.classList.add("drawn");
-  document.body.classList.toggle("violated", Boolean(run.breach));
-
-  run.lanes.forEach((lane, at) => {
-    lane.label = element("span", lane.kind, lane.name);
-    lane.label.title = lane.name;
-    lane.label.style.left = `${laneX(at) - 2}px`;
-    $("lanes").append(lane.label);
-  });
-  const longest = Math.max(...run.lanes.map((lane) => lane.label.offsetWidth));
-  $("story").style.setProperty("--head", `${Math.ceil(longest * Math.SQRT1_2) + 26}px`);
-  $("story").style.setProperty("--lanes", `${laneX(run.lanes.length) - 10}px`);
 }
 
 const isShown = (line) => line.row.offsetParent !== null;
@@ -125,7 +140,7 @@ function drawSpans(graph) {
     let [from, y] = [null, 0];
     const close = (y2) => shape(graph, "line", `span ${kind}`, { x1: laneX(lane), x2: laneX(lane), y1: from, y2 });
     for (const step of steps) {
-      if (isShown(step.line)) y = rowY(step.line.row);
+      y = step.line.y ?? y;
       const isBusy = step.state.busy.includes(lane);
       if (from !== null && (!isBusy || step.started.includes(lane))) {
         close(y);
@@ -138,7 +153,7 @@ function drawSpans(graph) {
 }
 
 function drawMarks(graph, line) {
-  const cy = rowY(line.row);
+  const cy = line.y;
   const dot = (lane, r, isSolid) =>
     shape(graph, "circle", `dot ${run.lanes[lane].kind} ${isSolid ? "solid" : ""}`, { cx: laneX(lane), cy, r });
   if (line.isCrash) shape(graph, "line", "crash", { x1: 8, x2: laneX(run.lanes.length) - 10, y1: cy, y2: cy });
@@ -150,11 +165,13 @@ function drawMarks(graph, line) {
 }
 
 function draw() {
+  // Measured before anything is drawn, or the browser would lay out the page again for each line.
+  for (const line of lines) line.y = isShown(line) ? rowY(line.row) : null;
   const graph = $("graph");
   graph.replaceChildren();
   run.lanes.forEach((_, at) => shape(graph, "line", "track", { x1: laneX(at), x2: laneX(at), y1: 0, y2: "100%" }));
   drawSpans(graph);
-  const shown = lines.slice(1).filter(isShown);
+  const shown = lines.slice(1).filter((line) => line.y !== null);
   for (const line of shown.filter((line) => line.onChain)) {
     line.causes.forEach((cause) => drawEdge(graph, cause, line, "edge"));
   }
@@ -207,6 +224,28 @@ function changeItem({ name, old, new: now }) {
   return [element("span", `sign ${kind}`, sign), element("code", "", name), element("span", "value", ` ${value}`)];
 }
 
+// The things of a recording that were last in the news, as they stand after step `to`.
+function latestRows(to) {
+  const rows = new Map();
+  const note = (thing, news) => {
+    const row = { thing, truth: "", belief: "", agreement: "sound", ...rows.get(thing), ...news };
+    rows.delete(thing);
+    rows.set(thing, row);
+  };
+  for (const step of steps.slice(0, to + 1)) {
+    if (step.asked) note(step.asked, { truth: step.answer });
+    for (const change of step.changes) note(change.name, { belief: change.new ?? "" });
+  }
+  return [...rows.values()].filter((row) => row.belief || row.thing === steps[to].asked);
+}
+
+function showRows(before) {
+  if (!run.recording) return showComparison(steps[current].state.rows, steps[before].state.rows);
+  const rows = latestRows(current).slice(-MOST_ROWS).sort((a, b) => (a.thing < b.thing ? -1 : 1));
+  const earlier = new Map(latestRows(before).map((row) => [row.thing, row]));
+  showComparison(rows, rows.map((row) => earlier.get(row.thing) ?? {}));
+}
+
 function showComparison(rows, earlier) {
   $("comparison").tBodies[0].replaceChildren(...rows.map((row, at) => {
     const cell = (key, tag) => element("td", row[key] === earlier[at][key] ? "" : "fresh", row[key], tag);
@@ -239,9 +278,9 @@ function show(target) {
   const from = isWhole ? line.first : current;
   const position = `Line ${line.number} of ${lines.length - 1} · step ${current} of ${steps.length - 1}`;
   const onChain = isWhole ? line.onChain : step.onChain;
-  $("position").replaceChildren(position, onChain ? element("span", "tag", "on the chain") : "");
+  $("position").replaceChildren(position, step.origin ? ` · ${step.origin}` : "", onChain ? element("span", "tag", "on the chain") : "");
   $("sentence").replaceChildren(isWhole ? line.sentence : step.sentence, answerOf(step) || "");
-  showComparison(step.state.rows, steps[Math.max(0, from - 1)].state.rows);
+  showRows(Math.max(0, from - 1));
   const links = (causes) => causes.map((it) => [link(it.last, String(it.number), it.onChain, it.sentence)]);
   fill("evidence", run.breach && current === steps.length - 1 ? links(nearest(shifted(run.breach.causes))) : []);
   fill("causes", links(line.causes));
@@ -275,7 +314,7 @@ function toLine(direction, isWanted) {
 
 // The steps at which some belief turns wrong.
 const isWrong = (at, row) => steps[at]?.state.rows[row].agreement === "wrong";
-const slips = [...steps.keys()].filter((at) =>
+const slips = run.recording ? [] : [...steps.keys()].filter((at) =>
   steps[at].state.rows.some((_, row) => isWrong(at, row) && !isWrong(at - 1, row)));
 
 const KEYS = {

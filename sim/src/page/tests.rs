@@ -27,6 +27,9 @@ fn the_chain_alone_breaks_the_property() {
     let (mut tried, mut left_out) = (0, 0);
     for file in fs::read_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("../scenarios")).unwrap() {
         let file = file.unwrap().path();
+        if file.is_dir() {
+            continue;
+        }
         let scenario = Scenario::read(&file).unwrap();
         if scenario.breaks().is_none_or(Property::is_liveness) {
             continue;

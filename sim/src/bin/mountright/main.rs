@@ -60,12 +60,13 @@ Examples:
     /// List the guards, and what breaks without each
     #[command(after_help = "Example:\n  mountright guards --json")]
     Guards(list::Arguments),
-    /// Play scenarios, and tell each as a story
+    /// Play scenarios as stories, or hold the engine to a node's recording
     #[command(after_help = "\
 Examples:
   mountright replay scenarios/scan-staged-volumes.yaml
   mountright replay scenarios/scan-staged-volumes.yaml --all-guards
-  mountright replay scenarios/scan-staged-volumes.yaml --html replay.html")]
+  mountright replay scenarios/scan-staged-volumes.yaml --html replay.html
+  mountright replay node.recording --without wait-for-containers")]
     Replay(replay::Arguments),
     /// Walk through a world's states in a browser, with stateright's Explorer
     #[command(after_help = "\

@@ -1,16 +1,22 @@
 //! `mountright replay`.
 
-use std::fs;
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::Read;
 use std::path::{Path, PathBuf};
 
-use mountright_sim::{Guard, Replay, Scenario};
-use serde_json::json;
+use mountright_model::manifests::decode_text;
+use mountright_sim::{Guard, Recording, Scenario};
+use serde_json::{Value, json};
 
 use crate::{Exit, Failure, guard_parser, output};
 
+const SCENARIOS: &str = "scenarios";
+const RECORDINGS: &str = "recordings";
+
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Scenario files
+    /// Scenarios, or recordings made by `mountright-node run --record`
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Switch this guard off as well
@@ -27,14 +33,26 @@ pub(crate) struct Arguments {
     json: bool,
 }
 
+/// One file's result.
+struct Played {
+    /// The list of the JSON output that it belongs in.
+    list: &'static str,
+    without: Vec<String>,
+    passed: bool,
+    text: String,
+    fields: Value,
+    page: Option<String>,
+}
+
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
     if let Some(page) = &arguments.html {
         check_page(page, &arguments.files)?;
     }
-    let (mut exit, mut entries) = (Exit::Fine, Vec::new());
+    let mut exit = Exit::Fine;
+    let mut lists = BTreeMap::from([(SCENARIOS, Vec::new()), (RECORDINGS, Vec::new())]);
     for file in &arguments.files {
         // One bad file does not keep the others from being played.
-        let (scenario, replay) = match play(arguments, file) {
+        let Played { list, without, passed, text, mut fields, page } = match play(arguments, file) {
             Ok(played) => played,
             Err(error) => {
                 eprintln!("error: {error}");
@@ -42,23 +60,16 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
                 continue;
             }
         };
-        exit = exit.max(if replay.passed() { Exit::Fine } else { Exit::Violation });
-        if let Some(page) = &arguments.html {
-            fs::write(page, replay.to_html(&file.display().to_string()))
-                .map_err(|cause| format!("{}: {cause}", page.display()))?;
-            eprintln!("Wrote {}", page.display());
+        exit = exit.max(if passed { Exit::Fine } else { Exit::Violation });
+        if let Some((path, page)) = arguments.html.as_ref().zip(page) {
+            fs::write(path, page).map_err(|cause| format!("{}: {cause}", path.display()))?;
+            eprintln!("Wrote {}", path.display());
         }
-        let without: Vec<_> = scenario.guards_off().iter().map(Guard::to_string).collect();
         if arguments.json {
-            entries.push(json!({
-                "file": file.display().to_string(),
-                "without": without,
-                "passed": replay.passed(),
-                "steps": replay.steps,
-                "broken": replay.broken,
-                "unmetExpectations": replay.unmet_expectations,
-                "transcript": replay.transcript,
-            }));
+            fields["file"] = file.display().to_string().into();
+            fields["without"] = without.into();
+            fields["passed"] = passed.into();
+            lists.entry(list).or_default().push(fields);
             continue;
         }
         let guards = if without.is_empty() {
@@ -66,17 +77,10 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
         } else {
             format!("without {}", without.join(", "))
         };
-        output::line(format_args!("{}, {guards}:\n\n{}", file.display(), replay.transcript))?;
-        if let Some(property) =
-            scenario.breaks().filter(|property| !replay.broken.contains(property))
-        {
-            output::line(format_args!(
-                "The file says that it breaks {property}, and it does not.\n"
-            ))?;
-        }
+        output::line(format_args!("{}, {guards}:\n\n{text}", file.display()))?;
     }
     if arguments.json {
-        output::json(&json!({ "scenarios": entries }))?;
+        output::json(&json!(lists))?;
     }
     Ok(exit)
 }
@@ -88,19 +92,66 @@ fn check_page(page: &Path, files: &[PathBuf]) -> Result<(), Failure> {
     // As after `replay --html *.yaml`, where the first scenario is taken for the page.
     let is_yaml = page.extension().is_some_and(|it| it == "yaml" || it == "yml");
     let is_input = fs::canonicalize(page).is_ok_and(|it| fs::canonicalize(file).ok() == Some(it));
-    if is_yaml || is_input {
+    if is_yaml || is_input || is_recording(page) {
         let page = page.display();
-        return Err(format!("{page}: --html names the page to write, not a scenario").into());
+        return Err(format!("{page}: --html names the page to write, not one to replay").into());
     }
     Ok(())
 }
 
-fn play(arguments: &Arguments, file: &Path) -> Result<(Scenario, Replay), mountright_sim::Error> {
-    let mut scenario =
-        arguments.without.iter().copied().fold(Scenario::read(file)?, Scenario::without);
+/// Only a regular file is looked at, since reading anything else may wait for ever.
+fn is_recording(path: &Path) -> bool {
+    let mut head = Vec::new();
+    path.is_file()
+        && File::open(path).and_then(|file| file.take(4096).read_to_end(&mut head)).is_ok()
+        && Recording::is_one(&head)
+}
+
+fn play(arguments: &Arguments, file: &Path) -> Result<Played, Failure> {
+    let name = file.display().to_string();
+    let bytes = fs::read(file).map_err(|cause| format!("{name}: {cause}"))?;
+    if Recording::is_one(&bytes) {
+        return play_recording(arguments, &name, Recording::parse(&name, bytes)?);
+    }
+    let text = decode_text(&bytes).map_err(|cause| format!("{name}: {cause}"))?;
+    play_scenario(arguments, &name, Scenario::parse(&name, &text)?)
+}
+
+fn play_scenario(arguments: &Arguments, name: &str, scenario: Scenario) -> Result<Played, Failure> {
+    let mut scenario = arguments.without.iter().copied().fold(scenario, Scenario::without);
     if arguments.all_guards {
         scenario = scenario.with_all_guards();
     }
     let replay = scenario.replay()?;
-    Ok((scenario, replay))
+    let mut text = replay.transcript.clone();
+    if let Some(property) = scenario.breaks().filter(|property| !replay.broken.contains(property)) {
+        text += &format!("\nThe file says that it breaks {property}, and it does not.\n");
+    }
+    Ok(Played {
+        list: SCENARIOS,
+        without: scenario.guards_off().iter().map(Guard::to_string).collect(),
+        passed: replay.passed(),
+        text,
+        fields: json!({
+            "steps": replay.steps,
+            "broken": replay.broken,
+            "unmetExpectations": replay.unmet_expectations,
+            "transcript": replay.transcript,
+        }),
+        page: arguments.html.is_some().then(|| replay.to_html(name)),
+    })
+}
+
+/// A node has every guard, so `--all-guards` changes nothing.
+fn play_recording(arguments: &Arguments, name: &str, it: Recording) -> Result<Played, Failure> {
+    let recording = arguments.without.iter().copied().fold(it, Recording::without);
+    let playback = recording.replay()?;
+    Ok(Played {
+        list: RECORDINGS,
+        without: recording.guards_off().iter().map(Guard::to_string).collect(),
+        passed: playback.passed(),
+        text: playback.to_string(),
+        fields: json!(playback),
+        page: arguments.html.is_some().then(|| recording.to_html(name)).transpose()?,
+    })
 }

@@ -22,6 +22,7 @@ use crate::daemon::settings::RecordSettings;
 
 /// How many bytes may wait for the disk before lines are dropped.
 const BACKLOG: usize = 16 << 20;
+const LEAST_LIMIT: u64 = 64 << 10;
 /// Trimming keeps the newer half of a file from its first checkpoint on, so it needs several.
 const CHECKPOINTS_PER_FILE: u64 = 8;
 
@@ -37,6 +38,11 @@ pub(crate) struct Recorder {
 impl Recorder {
     /// Begins the record of a run, just before its reconciler starts.
     pub(crate) fn open(settings: &RecordSettings, config: &Config) -> io::Result<Self> {
+        if settings.limit < LEAST_LIMIT {
+            return Err(io::Error::other(format!(
+                "its limit must be at least {LEAST_LIMIT} bytes"
+            )));
+        }
         let mut file = BoundedFile::open(&settings.file, settings.limit)?;
         let spool = Spool::start(settings.file.clone(), BACKLOG, move |line| file.append(line))?;
         Ok(Self::new(spool, settings.limit / CHECKPOINTS_PER_FILE, config))

@@ -166,6 +166,13 @@ fn in_memory(
     (Rig::new(Recorder::new(spool, u64::MAX, &config())), move || bytes.lock().unwrap().clone())
 }
 
+/// As [`on_disk`], with any limit and any interval between checkpoints.
+fn on_disk_with(file: &Path, limit: u64, interval: u64) -> Rig {
+    let mut bounded = BoundedFile::open(file, limit).unwrap();
+    let spool = Spool::start(file.into(), BACKLOG, move |line| bounded.append(line)).unwrap();
+    Rig::new(Recorder::new(spool, interval, &config()))
+}
+
 fn on_disk(file: &Path, limit: u64) -> Rig {
     Rig::new(Recorder::open(&RecordSettings { file: file.into(), limit }, &config()).unwrap())
 }
@@ -191,9 +198,7 @@ fn a_long_run_keeps_its_newest_history_within_the_limit() {
 fn a_replay_can_begin_at_every_checkpoint() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("recording");
-    let mut bounded = BoundedFile::open(&file, u64::MAX).unwrap();
-    let spool = Spool::start(file.clone(), BACKLOG, move |line| bounded.append(line)).unwrap();
-    let mut rig = Rig::new(Recorder::new(spool, 1, &config()));
+    let mut rig = on_disk_with(&file, u64::MAX, 1);
     rig.play(10);
     let (_, text) = conclude(rig, || fs::read(&file).unwrap());
     assert!(text.contains("CsiPublish") && text.contains("CsiUnpublish"));
@@ -273,7 +278,7 @@ fn a_file_that_is_moved_away_is_begun_again() {
 fn a_limit_too_small_for_a_checkpoint_is_kept_all_the_same() {
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("recording");
-    let mut rig = on_disk(&file, 2000);
+    let mut rig = on_disk_with(&file, 2000, 250);
     rig.play(5);
     rig.await_flow(Flow::AwaitsCheckpoint);
     let text = fs::read_to_string(&file).unwrap();

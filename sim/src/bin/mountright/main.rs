@@ -12,7 +12,7 @@ mod simulate;
 use std::process::ExitCode;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use mountright_sim::{Demonstration, Guard};
 
 #[global_allocator]
@@ -73,6 +73,12 @@ Examples:
 Example:
   mountright explore csi-attached --without scan-staged-volumes --port 3000")]
     Explore(explore::Arguments),
+    /// Print a shell's completions for this command
+    #[command(after_help = "Example:\n  source <(mountright completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
 }
 
 /// How a command ended, the gravest last.
@@ -92,6 +98,14 @@ fn guard_parser() -> impl TypedValueParser<Value = Guard> {
     PossibleValuesParser::new(names).try_map(|name| name.parse::<Guard>())
 }
 
+fn complete(shell: clap_complete::Shell) -> Result<Exit, Failure> {
+    // Not straight to stdout, where a closed pipe would be a panic.
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "mountright", &mut script);
+    output::line(String::from_utf8_lossy(&script).trim_end())?;
+    Ok(Exit::Fine)
+}
+
 fn main() -> ExitCode {
     let result = match Cli::parse().command {
         Command::Check(arguments) => check::run(&arguments),
@@ -101,6 +115,7 @@ fn main() -> ExitCode {
         Command::Guards(arguments) => list::guards(&arguments),
         Command::Replay(arguments) => replay::run(&arguments),
         Command::Explore(arguments) => explore::run(&arguments),
+        Command::Completions { shell } => complete(shell),
     };
     let exit = result.unwrap_or_else(|failure| {
         eprintln!("error: {failure}");

@@ -1,20 +1,17 @@
 //! The command line.
 
-use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Args, Parser, Subcommand};
-use mountright_model::NodeName;
+use clap::{Args, CommandFactory, Parser, Subcommand};
+use clap_complete::Shell;
 
+use crate::config::Options;
 use crate::control::api::{Goal, MountsRequest, PodRef, Timeout, WaitRequest};
 use crate::control::client::Client;
-use crate::daemon::settings::{
-    Allocatable, ClusterSettings, RecordSettings, Registration, RuntimeChoice,
-};
-use crate::daemon::{self, Exit, Format, Lifetime, Settings};
-use crate::root::Foreign;
+use crate::daemon::{self, Exit, Format, Lifetime, service};
+use crate::logging::{self, Stall};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -23,6 +20,15 @@ Examples:
 
   Keep them in step with the folder until stopped:
     mountright-node run --root-dir /var/lib/mountright --manifests ./pods
+
+  Serve a cluster's node, beside an agent that has no volume manager:
+    mountright-node run --root-dir /var/lib/mountright --node-name edge-1 \\
+      --kubeconfig /etc/mountright/kubeconfig \\
+      --runtime-endpoint unix:///run/containerd/containerd.sock \\
+      --metrics-address 127.0.0.1:9810
+
+  Take the settings from a file, in which --root-dir is rootDir, and so on:
+    mountright-node run --config /etc/mountright/config.yaml
 
 Exit codes:
   0  fine
@@ -75,6 +81,10 @@ Exit codes:
   1  the hold's record cannot be removed
   2  bad usage, an ambiguous name, or no daemon";
 
+const COMPLETIONS_HELP: &str = "\
+Example:
+  source <(mountright-node completions bash)";
+
 /// A Kubernetes node volume manager.
 #[derive(Debug, Parser)]
 #[command(name = "mountright-node", version, after_help = EXAMPLES)]
@@ -85,10 +95,10 @@ pub struct Cli {
 
 #[derive(Debug, Subcommand)]
 enum Command {
-    /// Set up the volumes of the pods in a folder of manifests, and tear down those of pods that
-    /// have left it.
+    /// Set up the volumes of the pods of an API server or a folder of manifests, and tear down those
+    /// of pods that have gone.
     #[command(after_help = EXAMPLES)]
-    Run(Run),
+    Run(Box<Options>),
     /// Show each pod's volumes and, for any that is not ready, what it waits for and its last error.
     #[command(after_help = STATUS_HELP)]
     Status(Daemon),
@@ -101,9 +111,15 @@ enum Command {
     /// Count a ready pod as running, so that its volumes stay until a release or a reboot.
     #[command(after_help = HOLD_HELP)]
     Hold(Target),
-    /// End a pod's hold, even if its manifest is gone.
+    /// End a pod's hold, even if it is no longer listed.
     #[command(after_help = RELEASE_HELP)]
     Release(Target),
+    /// Print a script that completes this command in a shell.
+    #[command(after_help = COMPLETIONS_HELP)]
+    Completions {
+        /// The shell that will read it.
+        shell: Shell,
+    },
 }
 
 #[derive(Debug, Args)]
@@ -153,54 +169,10 @@ struct Mounts {
     timeout: Duration,
 }
 
-#[derive(Debug, Args)]
-struct Run {
-    /// The directory that holds the volumes. It is made if missing.
-    #[arg(long, value_name = "DIR")]
-    root_dir: PathBuf,
-    /// The folder of YAML and JSON manifests.
-    #[arg(long, value_name = "DIR", required_unless_present = "kubeconfig")]
-    manifests: Option<PathBuf>,
-    /// Take pods from the API server that this file names, as the node's own identity.
-    #[arg(long, value_name = "FILE")]
-    kubeconfig: Option<PathBuf>,
-    /// Create the Node if it does not exist, with its volumes attached by the controller.
-    #[arg(long, requires = "kubeconfig")]
-    register_node: bool,
-    /// The container runtime's CRI socket, which is asked whether a pod has stopped.
-    #[arg(long, value_name = "SOCKET", conflicts_with = "no_runtime")]
-    runtime_endpoint: Option<PathBuf>,
-    /// Write the engine's events and effects to this file, for `mountright replay`.
-    #[arg(long, value_name = "FILE")]
-    record: Option<PathBuf>,
-    /// This node's name. A PersistentVolume's node affinity is checked only if it is given.
-    #[arg(long, value_name = "NAME", value_parser = NodeName::new)]
-    node_name: Option<NodeName>,
-    /// Vouch that no container runs, so that the pods that a kubelet left may be torn down.
-    #[arg(long)]
-    no_runtime: bool,
-    /// Do all that can be done now, print each pod's volumes, and exit.
-    #[arg(long)]
-    once: bool,
-    /// How long --once waits before it gives up on calls that have not returned.
-    #[arg(long, value_name = "DURATION", default_value = "2m", requires = "once")]
-    #[arg(value_parser = humantime::parse_duration)]
-    timeout: Duration,
-    /// Manage a root that is not empty and that mountright did not make.
-    #[arg(long)]
-    take_over: bool,
-    /// Print JSON. Without --once, print one line whenever the status changes.
-    #[arg(long)]
-    json: bool,
-}
-
 impl Cli {
     /// Runs the command. It sets the process's umask, signal mask and logger, so it must be called
     /// once, before any thread is started.
     pub fn run(self) -> ExitCode {
-        let logger = tracing_subscriber::fmt().with_writer(io::stderr).with_target(false);
-        // Complaining about a closed stderr, on stderr, would panic.
-        logger.with_ansi(io::stderr().is_terminal()).log_internal_errors(false).init();
         ExitCode::from(self.command.run() as u8)
     }
 }
@@ -208,10 +180,7 @@ impl Cli {
 impl Command {
     fn run(self) -> Exit {
         match self {
-            Self::Run(run) => daemon::run(run.into()).unwrap_or_else(|error| {
-                tracing::error!("{error}");
-                Exit::BadInput
-            }),
+            Self::Run(options) => run(*options),
             Self::Status(daemon) => daemon.client().status(),
             Self::Wait(Wait { target: Target { pod, daemon }, gone, timeout }) => {
                 let until = if gone { Goal::Gone } else { Goal::Ready };
@@ -223,12 +192,42 @@ impl Command {
             }
             Self::Hold(Target { pod, daemon }) => daemon.client().hold(pod),
             Self::Release(Target { pod, daemon }) => daemon.client().release(pod),
+            Self::Completions { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut Cli::command(), "mountright-node", &mut script);
+                // For bash, clap_complete spells a name with a hyphen in two ways that never match.
+                let script = String::from_utf8_lossy(&script);
+                daemon::print(&script.replace("mountright__subcmd__node", "mountright__node"));
+                Exit::Fine
+            }
         }
     }
 }
 
+fn run(options: Options) -> Exit {
+    let format = options.log_format();
+    let settings = options.settle();
+    let _flush = match &settings {
+        Ok(it) if it.lifetime == Lifetime::UntilStopped => {
+            logging::start(it.log_format, Stall::Queue)
+        }
+        Ok(it) => logging::start(it.log_format, Stall::Wait),
+        Err(_) => logging::start(format, Stall::Wait),
+    };
+    match settings {
+        Ok(settings) => service::run(&settings).unwrap_or_else(refuse),
+        Err(error) => refuse(error),
+    }
+}
+
+fn refuse(error: impl std::error::Error) -> Exit {
+    tracing::error!("{error}");
+    Exit::BadInput
+}
+
 impl Daemon {
     fn client(self) -> Client {
+        logging::start(Format::Text, Stall::Wait);
         Client { root: self.root_dir, format: if self.json { Format::Json } else { Format::Text } }
     }
 }
@@ -236,33 +235,4 @@ impl Daemon {
 fn variable(text: &str) -> Result<(String, String), &'static str> {
     let (name, value) = text.split_once('=').ok_or("it must be NAME=VALUE")?;
     Ok((name.into(), value.into()))
-}
-
-impl From<Run> for Settings {
-    fn from(run: Run) -> Self {
-        Self {
-            root: run.root_dir,
-            manifests: run.manifests,
-            node_name: run.node_name,
-            cluster: run.kubeconfig.map(|kubeconfig| ClusterSettings {
-                kubeconfig,
-                registration: if run.register_node {
-                    Registration::ByUs
-                } else {
-                    Registration::ByAgent
-                },
-            }),
-            runtime: match run.runtime_endpoint {
-                Some(socket) => RuntimeChoice::Endpoint(socket),
-                None if run.no_runtime => RuntimeChoice::VouchedAbsent,
-                None => RuntimeChoice::Unknown,
-            },
-            selinux: mountright_engine::Selinux::Off,
-            allocatable: Allocatable::default(),
-            record: run.record.map(|file| RecordSettings { file, limit: 64 << 20 }),
-            foreign: if run.take_over { Foreign::TakeOver } else { Foreign::Refuse },
-            lifetime: if run.once { Lifetime::Once(run.timeout) } else { Lifetime::UntilStopped },
-            format: if run.json { Format::Json } else { Format::Text },
-        }
-    }
 }

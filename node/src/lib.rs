@@ -10,10 +10,13 @@
 //! - one that accepts connections to the control API, and one for each connection.
 
 mod cli;
+mod config;
 mod control;
 mod daemon;
 mod holds;
 mod host;
+mod logging;
+mod metrics;
 mod procfs;
 mod recorder;
 mod root;

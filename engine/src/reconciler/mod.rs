@@ -1,6 +1,7 @@
 //! The reconciler: desired state, actual state, and the operations that bring them together.
 
 mod actual;
+mod census;
 mod desired;
 mod in_use;
 mod outcome;

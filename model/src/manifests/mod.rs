@@ -40,6 +40,7 @@ pub use error::ManifestError;
 pub use file::ManifestFile;
 pub use folder::{is_manifest_name, list_folder};
 pub use objects::{Origin, WorkloadKind};
+pub use resolve::amounts::{quantity_bytes, quantity_millis};
 pub use sub_path::{SubPathError, expand_sub_path};
 pub use syntax::{TextError, decode_text};
 

@@ -1,6 +1,7 @@
-//! As much of HTTP/1.1 as the API needs: one request to a connection, and bodies of known length.
+//! As much of HTTP/1.1 as the API and the metrics need: one request to a connection, and bodies of known length.
 
 use std::io::{self, Read, Write};
+use std::net::TcpStream;
 use std::os::unix::net::UnixStream;
 use std::time::{Duration, Instant};
 
@@ -8,6 +9,7 @@ use httparse::{EMPTY_HEADER, Header, Status};
 
 use super::api::{Code, Failure};
 
+const JSON: &str = "application/json";
 const LONGEST_HEAD: usize = 16 << 10;
 const LONGEST_BODY: usize = 1 << 20;
 const MOST_HEADERS: usize = 64;
@@ -20,13 +22,37 @@ pub(crate) struct Request {
     pub(crate) body: Vec<u8>,
 }
 
+/// A connection whose calls can be given a time limit.
+pub(crate) trait Stream {
+    fn receive(&self, buffer: &mut [u8], limit: Option<Duration>) -> io::Result<usize>;
+    fn send(&self, buffer: &[u8], limit: Option<Duration>) -> io::Result<usize>;
+}
+
+macro_rules! impl_stream {
+    ($($socket:ty),*) => {$(
+        impl Stream for $socket {
+            fn receive(&self, buffer: &mut [u8], limit: Option<Duration>) -> io::Result<usize> {
+                self.set_read_timeout(limit)?;
+                Read::read(&mut &*self, buffer)
+            }
+
+            fn send(&self, buffer: &[u8], limit: Option<Duration>) -> io::Result<usize> {
+                self.set_write_timeout(limit)?;
+                Write::write(&mut &*self, buffer)
+            }
+        }
+    )*};
+}
+
+impl_stream!(UnixStream, TcpStream);
+
 /// A stream with one deadline for all its calls, which a trickle of bytes cannot put off.
 struct Hurried<'a> {
-    stream: &'a UnixStream,
+    stream: &'a dyn Stream,
     deadline: Option<Instant>,
 }
 
-pub(crate) fn read_request(stream: &UnixStream) -> Result<Request, Failure> {
+pub(crate) fn read_request(stream: &dyn Stream) -> Result<Request, Failure> {
     let mut stream = Hurried::new(stream, PATIENCE);
     let mut bytes = Vec::new();
     loop {
@@ -87,15 +113,25 @@ pub(crate) fn is_timeout(error: &io::Error) -> bool {
 }
 
 pub(crate) fn respond(stream: &UnixStream, status: &str, json: &str) -> io::Result<()> {
-    Hurried::new(stream, PATIENCE)
-        .write_all(message(&format!("HTTP/1.1 {status}"), json).as_bytes())
+    respond_with(stream, status, JSON, json)
 }
 
-fn message(opening: &str, json: &str) -> String {
-    let length = json.len() + 1;
+/// Answers with `body`, which is of the media type `kind`, and a newline.
+pub(crate) fn respond_with(
+    stream: &dyn Stream,
+    status: &str,
+    kind: &str,
+    body: &str,
+) -> io::Result<()> {
+    let answer = message(&format!("HTTP/1.1 {status}"), kind, body);
+    Hurried::new(stream, PATIENCE).write_all(answer.as_bytes())
+}
+
+fn message(opening: &str, kind: &str, body: &str) -> String {
+    let length = body.len() + 1;
     format!(
-        "{opening}\r\nContent-Type: application/json\r\nContent-Length: {length}\r\n\
-         Connection: close\r\n\r\n{json}\n"
+        "{opening}\r\nContent-Type: {kind}\r\nContent-Length: {length}\r\n\
+         Connection: close\r\n\r\n{body}\n"
     )
 }
 
@@ -108,7 +144,7 @@ pub(crate) fn call(
 ) -> io::Result<(u16, Vec<u8>)> {
     let opening = |method| format!("{method} {path} HTTP/1.1\r\nHost: localhost");
     let request =
-        json.map_or_else(|| opening("GET") + "\r\n\r\n", |it| message(&opening("POST"), it));
+        json.map_or_else(|| opening("GET") + "\r\n\r\n", |it| message(&opening("POST"), JSON, it));
     let (mut stream, mut bytes) = (Hurried::new(stream, patience), Vec::new());
     // A refusal may come, and the connection close, before the whole request is sent.
     let sent = stream.write_all(request.as_bytes());
@@ -123,7 +159,7 @@ pub(crate) fn call(
 }
 
 impl<'a> Hurried<'a> {
-    fn new(stream: &'a UnixStream, patience: Duration) -> Self {
+    fn new(stream: &'a dyn Stream, patience: Duration) -> Self {
         Self { stream, deadline: Instant::now().checked_add(patience) }
     }
 
@@ -148,16 +184,14 @@ impl<'a> Hurried<'a> {
 
 impl Read for Hurried<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.stream.set_read_timeout(self.time_left()?)?;
-        self.stream.read(buffer)
+        self.stream.receive(buffer, self.time_left()?)
     }
 }
 
 impl Write for Hurried<'_> {
     fn write(&mut self, buffer: &[u8]) -> io::Result<usize> {
-        self.stream.set_write_timeout(self.time_left()?)?;
         // The kernel starts the timeout anew for each piece of a long write.
-        self.stream.write(&buffer[..buffer.len().min(16 << 10)])
+        self.stream.send(&buffer[..buffer.len().min(16 << 10)], self.time_left()?)
     }
 
     fn flush(&mut self) -> io::Result<()> {

@@ -15,12 +15,16 @@ use super::status::Status;
 use crate::control::api::{
     Code, Failure, Goal, MountsRequest, PodAnswer, PodRef, PodState, Timeout, WaitRequest,
 };
+use crate::metrics::Survey;
 
 /// A review visits every caller that waits, so a burst of changes gets only one.
 const REVIEW_DELAY: Duration = Duration::from_millis(2);
 
 pub(super) enum Question {
     Status(Reply<Status>),
+    /// Why the node is not ready, unless it is.
+    Readiness(Reply<Option<String>>),
+    Survey(Reply<Survey>),
     Wait(WaitRequest, Reply<PodAnswer>),
     Mounts(MountsRequest, Reply<Bound>),
     /// Puts a hold in force, in memory.

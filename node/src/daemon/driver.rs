@@ -1,21 +1,27 @@
 //! The main loop: it feeds the reconciler and carries out its commands.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use mountright_engine::{Command, Config, Input, Reconciler, Subject, TaskKind};
+use mountright_engine::{Command, Config, Input, Reconciler, Report, Subject, TaskKind};
 use mountright_model::Event;
 
 use super::desk::{Desk, Question};
-use super::journal::Journal;
+use super::journal::{self, Journal};
+use super::meter::Meter;
+use super::monitor::Monitor;
 use super::printer::{self, Printer};
 use super::roster::Roster;
+use super::service::Manager;
+use super::sharing::Sharing;
 use super::status::Status;
 use super::timers::Timers;
 use super::workers::Workers;
-use super::{Exit, Fatal, Format, Lifetime, Message, Settings};
+use super::{Exit, Fatal, Format, Lifetime, Message, Settings, survey};
 use crate::holds::Holds;
+use crate::metrics::Metrics;
 use crate::source::{Sources, Update};
 
 /// Working out the status visits every pod, so a burst of changes is reported together.
@@ -30,6 +36,9 @@ pub(super) struct Driver {
     sources: Sources,
     desk: Desk,
     journal: Journal,
+    meter: Meter,
+    sharing: Sharing,
+    metrics_address: Option<SocketAddr>,
     root: PathBuf,
     lifetime: Lifetime,
     format: Format,
@@ -52,10 +61,16 @@ impl Driver {
             sources,
             desk: Desk::new(Roster::new(holds)),
             journal: Journal::default(),
+            meter: Meter::new(Metrics::new()),
+            sharing: Sharing::of(&root),
+            metrics_address: settings.metrics,
             root,
             lifetime: settings.lifetime,
             format: settings.format,
         };
+        if settings.cluster.is_some() {
+            driver.sharing.expect_drivers();
+        }
         driver.obey(commands);
         driver
     }
@@ -68,7 +83,12 @@ impl Driver {
     }
 
     fn serve(mut self, inbox: &Receiver<Message>) -> Result<Exit, Fatal> {
-        let printer = Printer::start()?;
+        let printer = Printer::start(printer::print)?;
+        if let Some(address) = self.metrics_address {
+            let (sender, host) = (self.workers.sender.clone(), self.workers.host.clone());
+            Monitor::new(sender, self.meter.metrics.clone(), host, &self.root).start(address)?;
+        }
+        let mut manager = Manager::tell_ready()?;
         let mut shown = None;
         let mut report_at = None;
         loop {
@@ -89,6 +109,7 @@ impl Driver {
                 report_at = slow_at.filter(|at| *at > now).min();
                 let status = self.status(SLOW);
                 self.journal.record(&status);
+                manager.tell(&status, survey::unreadiness(&self.reconciler));
                 if self.format == Format::Json && shown.as_ref() != Some(&status) {
                     printer.offer(self.render(&status));
                     shown = Some(status);
@@ -130,22 +151,29 @@ impl Driver {
             None => return Ok(Turn::Idle),
             Some(Message::Fatal(fatal)) => return Err(fatal),
             Some(Message::Signal(signal)) => {
-                tracing::info!("stopping on {signal}; all mounts stay in place");
+                tracing::info!(%signal, "stopping; all mounts stay in place");
                 return Ok(Turn::Stop);
             }
             Some(Message::Source(update)) => self.learn(update),
-            Some(Message::Question(question)) => self.answer(question),
+            Some(Message::Question(question)) => return Ok(self.answer(question)),
             Some(Message::Released(pod)) => self.timers.hasten(Subject::Pod(pod), Instant::now()),
-            Some(Message::PeerReturned) => self.timers.hasten_all(Instant::now()),
-            Some(Message::Finished(subject, report)) => {
-                let kind = self.workers.finish(&subject).map(|worker| worker.kind);
-                if kind == Some(TaskKind::Sweep) && report.problem().is_none() {
-                    tracing::info!("removed {subject}");
-                }
-                self.feed(Input::Finished(subject, report));
-            }
+            Some(Message::PeerReturned) => self.timers.hasten_retries(Instant::now()),
+            Some(Message::Finished(subject, report)) => self.finish(subject, report),
         }
         Ok(Turn::Changed)
+    }
+
+    fn finish(&mut self, subject: Subject, report: Report) {
+        let Some(worker) = self.workers.finish(&subject) else { return };
+        let succeeded = report.problem().is_none();
+        if let (Subject::Pod(uid), TaskKind::Sweep, true) = (&subject, worker.kind, succeeded) {
+            tracing::info!(%uid, "removed {subject}");
+        }
+        self.meter.note_end(&self.reconciler, &subject, &worker, succeeded);
+        self.feed(Input::Finished(subject.clone(), report));
+        if let (Subject::Pod(pod), TaskKind::ScanPod) = (&subject, worker.kind) {
+            self.meter.note_scan(&self.reconciler, pod, succeeded);
+        }
     }
 
     fn learn(&mut self, update: Update) {
@@ -156,14 +184,24 @@ impl Driver {
         for event in update.events {
             if let Event::PodListed(_, pod) = &event {
                 self.desk.roster.note_pod(pod);
+                self.sharing.note_pod(pod);
             }
-            self.feed(Input::Event(event));
+            self.feed(Input::Event(event.clone()));
+            self.meter.note_event(&self.reconciler, &event);
         }
     }
 
-    fn answer(&mut self, question: Question) {
+    fn answer(&mut self, question: Question) -> Turn {
         let reconciler = &self.reconciler;
         match question {
+            Question::Readiness(reply) => {
+                reply.send(Ok(survey::unreadiness(reconciler)));
+                return Turn::Idle;
+            }
+            Question::Survey(reply) => {
+                reply.send(Ok(survey::take(reconciler, &self.status(SLOW), &self.meter.selinux)));
+                return Turn::Idle;
+            }
             Question::Status(reply) => reply.send(Ok(self.status(SLOW))),
             Question::Wait(request, reply) => self.desk.wait(request, reply),
             Question::Mounts(request, reply) => {
@@ -173,6 +211,7 @@ impl Driver {
             Question::Hold(pod, reply) => reply.send(self.desk.hold(reconciler, &pod)),
             Question::FindHold(pod, reply) => reply.send(self.desk.roster.held(reconciler, &pod)),
         }
+        Turn::Changed
     }
 
     fn feed(&mut self, input: Input) {
@@ -187,7 +226,10 @@ impl Driver {
                 Command::Start(operation) => self.workers.start(operation),
                 Command::SetTimer(subject, pace) => self.timers.set(subject, pace, Instant::now()),
                 Command::ClearTimer(subject) => self.timers.clear(&subject),
-                Command::Notice(notice) => tracing::warn!("{notice}"),
+                Command::Notice(notice) => {
+                    self.meter.selinux.count(&notice);
+                    journal::log_notice(&notice);
+                }
                 _ => unreachable!("the engine has a command that the node does not know"),
             }
         }

@@ -2,9 +2,14 @@
 
 use std::collections::BTreeSet;
 
-use mountright_engine::Subject;
+use mountright_engine::{Notice, Subject};
+use tracing::Level;
+use tracing::field::{DisplayValue, display};
 
-use super::status::{Fate, Status};
+use super::status::{Fate, Leftover, Pod, Status, pod_of};
+
+/// A word with this many digits is taken for a time, a port or a request's ID.
+const DIGITS_OF_NOISE: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Journal {
@@ -12,50 +17,94 @@ pub(super) struct Journal {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Line {
-    Error(String),
-    Warning(String),
-    Info(String),
+struct Line {
+    level: Level,
+    message: String,
+    pod: Option<String>,
+    uid: Option<String>,
+    volume: Option<String>,
+    error: Option<String>,
 }
 
 impl Journal {
     pub(super) fn record(&mut self, status: &Status) {
-        let lines = [manifest_lines(status), pod_lines(status), leftover_lines(status)];
+        let lines = [source_lines(status), pod_lines(status), leftover_lines(status)];
         self.news(lines.concat()).iter().for_each(Line::log);
     }
 
     /// Logs what a single run's printed result leaves out, and says why it did not succeed.
     pub(super) fn record_trouble(&mut self, status: &Status) {
         let mut volumes = [pod_lines(status), leftover_lines(status)].concat();
-        volumes.retain(|line| !matches!(line, Line::Info(_)));
-        self.news([manifest_lines(status), volumes].concat()).iter().for_each(Line::log);
+        volumes.retain(|line| line.level != Level::INFO);
+        self.news([source_lines(status), volumes].concat()).iter().for_each(Line::log);
     }
 
     fn news(&mut self, mut lines: Vec<Line>) -> Vec<Line> {
-        let before = std::mem::replace(&mut self.standing, lines.iter().cloned().collect());
-        lines.retain(|line| !before.contains(line));
+        let before = std::mem::replace(&mut self.standing, lines.iter().map(Line::gist).collect());
+        lines.retain(|line| !before.contains(&line.gist()));
         lines
     }
 }
 
+/// The engine gives a notice once, when its pod is listed or changed.
+pub(super) fn log_notice(notice: &Notice) {
+    let level = if notice.is_problem() { Level::WARN } else { Level::INFO };
+    let (uid, volume) = (notice.slot().pod.to_string(), notice.slot().inner.to_string());
+    Line { uid: Some(uid), volume: Some(volume), ..Line::new(level, notice.to_string()) }.log();
+}
+
+/// An error without what differs from one attempt to the next.
+pub(super) fn gist(error: &str) -> String {
+    let is_noise = |word: &&str| word.matches(char::is_numeric).count() >= DIGITS_OF_NOISE;
+    error.split(' ').filter(|word| !is_noise(word)).collect::<Vec<_>>().join(" ")
+}
+
 impl Line {
+    fn new(level: Level, message: impl Into<String>) -> Self {
+        Self { level, message: message.into(), pod: None, uid: None, volume: None, error: None }
+    }
+
+    fn about(self, pod: &Pod) -> Self {
+        Self { pod: Some(pod.name.clone()), uid: Some(pod.uid.to_string()), ..self }
+    }
+
+    fn because(self, error: &str) -> Self {
+        Self { error: Some(error.into()), ..self }
+    }
+
+    fn gist(&self) -> Self {
+        Self { error: self.error.as_deref().map(gist), ..self.clone() }
+    }
+
     fn log(&self) {
-        match self {
-            Self::Error(text) => tracing::error!("{text}"),
-            Self::Warning(text) => tracing::warn!("{text}"),
-            Self::Info(text) => tracing::info!("{text}"),
+        // What a driver or a tool says must not pass for a line of ours.
+        let one_line = |text: &String| text.replace(char::is_control, " ");
+        let field = |it: &Option<String>| -> Option<DisplayValue<_>> {
+            it.as_ref().map(one_line).map(display)
+        };
+        let [pod, uid, volume, error] =
+            [&self.pod, &self.uid, &self.volume, &self.error].map(field);
+        let message = one_line(&self.message);
+        match self.level {
+            Level::ERROR => tracing::error!(pod, uid, volume, error, "{message}"),
+            Level::WARN => tracing::warn!(pod, uid, volume, error, "{message}"),
+            _ => tracing::info!(pod, uid, volume, error, "{message}"),
         }
     }
 }
 
-fn manifest_lines(status: &Status) -> Vec<Line> {
-    let mut lines: Vec<_> = status.manifest_errors.iter().cloned().map(Line::Error).collect();
+fn source_lines(status: &Status) -> Vec<Line> {
+    let errors = status.manifest_errors.iter();
+    let mut lines: Vec<_> = errors.map(|error| Line::new(Level::ERROR, error)).collect();
     if !lines.is_empty() {
-        lines.push(Line::Warning("nothing is torn down until all manifests can be read".into()));
+        let message = "no pod of the manifests is torn down until all of them can be read";
+        lines.push(Line::new(Level::WARN, message));
     }
-    lines.extend(status.api_errors.iter().map(|it| Line::Warning(format!("API server: {it}"))));
+    let outage = Line::new(Level::WARN, "cannot follow the API server");
+    lines.extend(status.api_errors.iter().map(|error| outage.clone().because(error)));
     if !status.skipped_kinds.is_empty() {
-        lines.push(Line::Info(format!("skipped kinds: {}", status.skipped_kinds.join(", "))));
+        let kinds = status.skipped_kinds.join(", ");
+        lines.push(Line::new(Level::INFO, format!("skipped kinds: {kinds}")));
     }
     lines
 }
@@ -63,17 +112,25 @@ fn manifest_lines(status: &Status) -> Vec<Line> {
 fn pod_lines(status: &Status) -> Vec<Line> {
     let mut lines = Vec::new();
     for pod in &status.pods {
-        let name = &pod.name;
+        let warning = |message: &str| Line::new(Level::WARN, message).about(pod);
         if !pod.unsupported.is_empty() {
-            let features = pod.unsupported.join(", ");
-            lines.push(Line::Warning(format!("pod {name}: not supported yet: {features}")));
+            lines.push(warning(&format!("not supported yet: {}", pod.unsupported.join(", "))));
         }
-        lines.extend(pod.errors.iter().map(|error| Line::Warning(format!("pod {name}: {error}"))));
+        for volume in &pod.volumes {
+            let Some(error) = &volume.trouble else { continue };
+            let state =
+                if volume.ready { "a volume is out of date" } else { "a volume has failed" };
+            lines.push(Line { volume: Some(volume.name.clone()), ..warning(state).because(error) });
+        }
+        if pod.volumes.iter().all(|volume| volume.trouble.is_none()) {
+            lines.extend(pod.errors.iter().map(|it| warning("a pod is held up").because(it)));
+        }
         if pod.ready {
-            lines.push(Line::Info(format!("pod {name} ({}) is ready", pod.uid)));
+            let message = format!("pod {} ({}) is ready", pod.name, pod.uid);
+            lines.push(Line::new(Level::INFO, message).about(pod));
         }
     }
-    lines.extend(status.unfinished.iter().cloned().map(Line::Warning));
+    lines.extend(status.unfinished.iter().map(|call| Line::new(Level::WARN, call)));
     lines
 }
 
@@ -86,13 +143,23 @@ fn leftover_lines(status: &Status) -> Vec<Line> {
     let mut lines = Vec::new();
     for (class, failures) in [("volumes", volumes), ("folders", folders)] {
         let Some(first) = failures.first() else { continue };
-        let (count, what, reason) = (failures.len(), &first.what, &first.reason);
-        let summary = format!("{class} that cannot be removed: {count}; first, {what}: {reason}");
-        lines.push(Line::Warning(summary));
-        lines.extend(failures.iter().map(|failure| Line::Info(failure.to_string())));
+        let (count, what) = (failures.len(), &first.what);
+        let summary = format!("{class} that cannot be removed: {count}; first, {what}");
+        lines.push(Line::new(Level::WARN, summary).because(&first.reason));
+        let detail = |it: &&Leftover| leftover_line(it, format!("not removed: {}", it.what));
+        lines.extend(failures.iter().map(|it| detail(it).because(&it.reason)));
     }
-    lines.extend(with(Fate::Kept).map(|leftover| Line::Info(leftover.to_string())));
+    lines.extend(with(Fate::Kept).map(|leftover| leftover_line(leftover, leftover.to_string())));
     lines
+}
+
+fn leftover_line(Leftover { subject, .. }: &Leftover, message: String) -> Line {
+    let volume = if let Some(Subject::Slot(slot)) = subject { Some(&slot.inner) } else { None };
+    Line {
+        uid: subject.as_ref().and_then(pod_of).map(ToString::to_string),
+        volume: volume.map(ToString::to_string),
+        ..Line::new(Level::INFO, message)
+    }
 }
 
 #[cfg(test)]
@@ -100,11 +167,14 @@ mod tests {
     use mountright_model::{InnerName, PodUid, StageFolder};
 
     use super::*;
-    use crate::daemon::status::Leftover;
 
     fn failed(subject: Subject) -> Leftover {
         let (what, reason) = (subject.to_string(), "busy".into());
         Leftover { what, path: None, state: Fate::Failed, reason, subject: Some(subject) }
+    }
+
+    fn failure(error: &str) -> Vec<Line> {
+        vec![Line::new(Level::WARN, "a volume has failed").because(error)]
     }
 
     #[test]
@@ -113,21 +183,31 @@ mod tests {
         let volume = Subject::Stage(StageFolder::Local(InnerName::new("v").unwrap()));
         let leftovers = [pod("a"), pod("b"), volume].map(failed).into();
         let expected = [
-            Line::Warning("volumes that cannot be removed: 1; first, local volume v: busy".into()),
-            Line::Info("not removed: local volume v: busy".into()),
-            Line::Warning("folders that cannot be removed: 2; first, pod a: busy".into()),
-            Line::Info("not removed: pod a: busy".into()),
-            Line::Info("not removed: pod b: busy".into()),
+            (Level::WARN, "volumes that cannot be removed: 1; first, local volume v"),
+            (Level::INFO, "not removed: local volume v"),
+            (Level::WARN, "folders that cannot be removed: 2; first, pod a"),
+            (Level::INFO, "not removed: pod a"),
+            (Level::INFO, "not removed: pod b"),
         ];
-        assert_eq!(leftover_lines(&Status { leftovers, ..Status::default() }), expected);
+        let lines = leftover_lines(&Status { leftovers, ..Status::default() });
+        assert_eq!(lines.iter().map(|it| (it.level, &*it.message)).collect::<Vec<_>>(), expected);
+        assert!(lines.iter().all(|line| line.error.as_deref() == Some("busy")));
     }
 
     #[test]
     fn a_line_is_logged_again_only_after_it_stopped_being_true() {
-        let (mut journal, line) = (Journal::default(), vec![Line::Warning("busy".into())]);
+        let (mut journal, line) = (Journal::default(), failure("busy"));
         assert_eq!(journal.news(line.clone()), line);
         assert_eq!(journal.news(line.clone()), []);
         assert_eq!(journal.news(Vec::new()), []);
         assert_eq!(journal.news(line.clone()), line);
+    }
+
+    #[test]
+    fn an_error_is_no_news_for_its_time_or_its_request_id() {
+        let mut journal = Journal::default();
+        assert_eq!(journal.news(failure("10:00:01 req-7f31a92c: error 500")).len(), 1);
+        assert_eq!(journal.news(failure("10:00:03 req-01bc4478: error 500")), []);
+        assert_eq!(journal.news(failure("10:00:07 req-9a8b7c6d: error 403")).len(), 1);
     }
 }

@@ -3,12 +3,17 @@
 mod desk;
 mod driver;
 mod journal;
+mod meter;
+mod monitor;
 mod mounts;
 mod printer;
 mod roster;
 mod server;
+pub(crate) mod service;
 pub(crate) mod settings;
+mod sharing;
 mod status;
+mod survey;
 mod timers;
 mod workers;
 

@@ -1,4 +1,4 @@
-//! Which pod a caller means, and how it stands. The engine forgets a pod's name with its manifest,
+//! Which pod a caller means, and how it stands. The engine forgets a pod's name once it is unlisted,
 //! so names are kept here for as long as anything of the pod is left.
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -9,14 +9,14 @@ use mountright_model::{ObjectName, Pod, PodUid, PodVolume, StageFolder};
 use crate::control::api::{Code, Failure, PodRef};
 use crate::holds::Holds;
 
-const UNREAD: &str = "the manifests have not been read yet";
+const UNREAD: &str = "not every source has listed its pods yet";
 
 pub(super) type Leftovers = BTreeMap<Subject, Hindrance>;
 
 pub(super) struct Roster {
     pods: BTreeMap<PodUid, Known>,
     pub(super) holds: Holds,
-    manifests_read: bool,
+    sources_read: bool,
 }
 
 struct Known {
@@ -29,11 +29,11 @@ impl Roster {
     pub(super) fn new(holds: Holds) -> Self {
         let known = |name| Known { name, stages: BTreeSet::new() };
         let pods = holds.all().into_iter().filter_map(|(uid, name)| Some((uid, known(name?))));
-        Self { pods: pods.collect(), holds, manifests_read: false }
+        Self { pods: pods.collect(), holds, sources_read: false }
     }
 
     pub(super) fn note_reading(&mut self) {
-        self.manifests_read = true;
+        self.sources_read = true;
     }
 
     pub(super) fn note_pod(&mut self, pod: &Pod) {
@@ -75,7 +75,7 @@ impl Roster {
         let found = self.find(pod, |uid| is_active(reconciler, uid))?;
         let status = found.first().and_then(|uid| Some((uid.clone(), reconciler.pod_status(uid)?)));
         let Some((uid, status)) = status else {
-            return Err(if self.manifests_read {
+            return Err(if self.sources_read {
                 Code::NotFound.because(format!("no pod {pod} is listed"))
             } else {
                 Code::NotReady.because(format!("pod {pod} is not ready: {UNREAD}"))
@@ -107,7 +107,7 @@ impl Roster {
         pod: &PodRef,
     ) -> Result<(), Failure> {
         let remains = |uid: &PodUid| self.remains(reconciler, leftovers, uid);
-        let why = (!self.manifests_read).then(|| UNREAD.to_owned());
+        let why = (!self.sources_read).then(|| UNREAD.to_owned());
         let why = why
             .or(self.find(pod, |uid| remains(uid).is_some())?.iter().find_map(remains))
             .or_else(|| self.nameless_remains(leftovers));

@@ -24,7 +24,7 @@ const MOST_CONNECTIONS: usize = 1024;
 /// How soon a caller that gave up waiting is noticed.
 const HANG_UP_POLL: Duration = Duration::from_secs(1);
 /// How long to rest when no connection can be accepted, as for want of a descriptor.
-const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
+pub(super) const ACCEPT_PAUSE: Duration = Duration::from_millis(50);
 
 pub(super) struct Server {
     sender: Sender<Message>,
@@ -145,7 +145,7 @@ fn has_hung_up(caller: &UnixStream) -> bool {
     poll(&mut watched, PollTimeout::ZERO) == Ok(1)
 }
 
-fn expect_method(request: &Request, method: &str) -> Result<(), Failure> {
+pub(super) fn expect_method(request: &Request, method: &str) -> Result<(), Failure> {
     if request.method == method {
         return Ok(());
     }

@@ -1,5 +1,6 @@
 //! What a run is told, by flags and by the configuration file.
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use mountright_model::NodeName;
 
 use crate::root::Foreign;
 
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub(crate) root: PathBuf,
     pub(crate) manifests: Option<PathBuf>,
@@ -17,9 +19,19 @@ pub(crate) struct Settings {
     pub(crate) selinux: Selinux,
     pub(crate) allocatable: Allocatable,
     pub(crate) record: Option<RecordSettings>,
+    pub(crate) metrics: Option<SocketAddr>,
     pub(crate) foreign: Foreign,
+    pub(crate) when_locked: WhenLocked,
     pub(crate) lifetime: Lifetime,
     pub(crate) format: Format,
+    pub(crate) log_format: Format,
+}
+
+/// What to do while another instance, or a tool that one started, has the root locked.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum WhenLocked {
+    Exit,
+    Wait,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -29,12 +41,14 @@ pub(crate) enum Lifetime {
     Once(Duration),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
+#[serde(rename_all = "lowercase")]
 pub(crate) enum Format {
     Text,
     Json,
 }
 
+#[derive(Clone)]
 pub(crate) struct ClusterSettings {
     pub(crate) kubeconfig: PathBuf,
     pub(crate) registration: Registration,
@@ -47,6 +61,7 @@ pub(crate) enum Registration {
     ByUs,
 }
 
+#[derive(Clone)]
 pub(crate) enum RuntimeChoice {
     Unknown,
     VouchedAbsent,
@@ -62,6 +77,7 @@ pub(crate) struct Allocatable {
     pub(crate) storage: Option<u64>,
 }
 
+#[derive(Clone)]
 pub(crate) struct RecordSettings {
     pub(crate) file: PathBuf,
     /// The most bytes that the recording may take.

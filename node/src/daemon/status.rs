@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use mountright_engine::{Hindrance, Problem, Reconciler, Subject, VolumeStatus, Wait};
-use mountright_model::{OuterName, Path, PodUid, layout};
+use mountright_model::{OuterName, Path, PodUid, Slot, layout};
 use serde::{Deserialize, Serialize};
 
 use super::Exit;
@@ -20,7 +20,9 @@ pub(crate) struct Status {
     pub(super) leftovers: Vec<Leftover>,
     /// Calls that have not returned.
     pub(super) unfinished: Vec<String>,
-    pub(super) manifests_read: bool,
+    /// Whether every source has told of its pods, or of why it cannot.
+    #[serde(rename = "manifestsRead")]
+    pub(super) sources_read: bool,
     pub(super) manifest_errors: Vec<String>,
     pub(super) skipped_kinds: Vec<String>,
     /// What cannot be read from the API server.
@@ -43,9 +45,9 @@ pub(super) struct Pod {
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub(super) struct Volume {
-    name: String,
+    pub(super) name: String,
     path: Option<String>,
-    ready: bool,
+    pub(super) ready: bool,
     /// Why it is not ready or, if it is, why its content or size is out of date.
     reason: Option<String>,
     waiting_for: Option<String>,
@@ -54,6 +56,9 @@ pub(super) struct Volume {
     size: Option<u64>,
     /// The bytes measured.
     reported_size: Option<u64>,
+    /// Its reason, if that is more than a wait.
+    #[serde(skip)]
+    pub(super) trouble: Option<String>,
 }
 
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
@@ -104,12 +109,12 @@ impl Status {
             pods,
             holds,
             leftovers: if sources.all().next().is_some() {
-                leftovers(&reconciler.leftovers(), absolute)
+                leftovers(&reconciler.leftovers(), held, absolute)
             } else {
                 Vec::new()
             },
             unfinished,
-            manifests_read: sources.have_spoken(),
+            sources_read: sources.have_spoken(),
             manifest_errors: sources.all().flat_map(|it| it.errors.clone()).collect(),
             skipped_kinds: sources.all().flat_map(|it| it.skipped_kinds.clone()).collect(),
             api_errors: sources.all().flat_map(|it| it.outages.clone()).collect(),
@@ -117,7 +122,7 @@ impl Status {
     }
 
     pub(crate) fn exit(&self) -> Exit {
-        let settled = self.manifests_read
+        let settled = self.sources_read
             && self.api_errors.is_empty()
             && self.unfinished.is_empty()
             && self.pods.iter().all(|pod| pod.ready && pod.errors.is_empty())
@@ -175,6 +180,10 @@ impl Volume {
             path: status.path.as_ref().map(absolute),
             ready: why.is_none(),
             reason: why.map(Hindrance::to_string).or_else(|| last_error.clone()),
+            trouble: match why {
+                Some(why) => why.is_error().then(|| why.to_string()),
+                None => last_error.clone(),
+            },
             waiting_for: why.map(|why| why.wait.to_string()),
             last_error,
             size: status.size,
@@ -185,6 +194,7 @@ impl Volume {
 
 fn leftovers(
     all: &BTreeMap<Subject, Hindrance>,
+    held: &Held,
     absolute: impl Fn(&Path) -> String,
 ) -> Vec<Leftover> {
     let mut distinct = all.clone();
@@ -201,8 +211,10 @@ fn leftovers(
         path: folder(&subject).as_ref().map(&absolute),
         state: fate(&why, all),
         reason: if why.problem == Some(Problem::NoRuntime) {
-            format!("{why} (pass --no-runtime if it has stopped)")
-        } else if why.problem == Some(Problem::ContainersRunning) {
+            format!("{why} (pass --runtime-endpoint, or --no-runtime if it has stopped)")
+        } else if why.problem == Some(Problem::ContainersRunning)
+            && pod_of(&subject).is_some_and(|pod| held.contains_key(pod))
+        {
             "the pod is held as running (release it if it has stopped)".into()
         } else {
             why.to_string()
@@ -214,7 +226,6 @@ fn leftovers(
 
 fn fate(why: &Hindrance, all: &BTreeMap<Subject, Hindrance>) -> Fate {
     let is_kept = |why: &Hindrance| {
-        // With no runtime, only a hold makes containers run.
         matches!(why.problem, Some(Problem::NoRuntime | Problem::ContainersRunning))
             || matches!(why.wait, Wait::OtherSource(_) | Wait::Source(_))
     };
@@ -230,6 +241,12 @@ fn fate(why: &Hindrance, all: &BTreeMap<Subject, Hindrance>) -> Fate {
     }
 }
 
+/// The pod in whose folder `subject` is.
+pub(super) fn pod_of(subject: &Subject) -> Option<&PodUid> {
+    let (Subject::Pod(pod) | Subject::Slot(Slot { pod, .. })) = subject else { return None };
+    Some(pod)
+}
+
 fn folder(subject: &Subject) -> Option<Path> {
     match subject {
         Subject::Pod(pod) => Some(layout::pod_dir(pod)),
@@ -241,8 +258,8 @@ fn folder(subject: &Subject) -> Option<Path> {
 
 impl fmt::Display for Status {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if !self.manifests_read {
-            writeln!(f, "unfinished: still trying to read the manifests")?;
+        if !self.sources_read {
+            writeln!(f, "unfinished: still trying to list the pods")?;
         } else if self.pods.is_empty() {
             writeln!(f, "no pods")?;
         }

@@ -12,7 +12,7 @@ const QUICK_RETRIES: [Duration; 2] = [Duration::from_millis(20), Duration::from_
 
 pub(super) struct Timers {
     patience: Patience,
-    deadlines: BTreeMap<Subject, Instant>,
+    deadlines: BTreeMap<Subject, (Instant, Pace)>,
     queue: BTreeSet<(Instant, Subject)>,
 }
 
@@ -35,13 +35,14 @@ impl Timers {
         self.cancel(&subject);
         let delay = match &mut self.patience {
             Patience::Endless(backoff) => Some(backoff.delay(&subject, pace)),
+            Patience::Brief(_) if pace == Pace::Renewal => None,
             Patience::Brief(retries) => {
                 let retry = retries.entry(subject.clone()).and_modify(|it| *it += 1).or_default();
                 QUICK_RETRIES.get(*retry).copied()
             }
         };
         if let Some(delay) = delay {
-            self.arm(subject, now + delay);
+            self.arm(subject, now + delay, pace);
         }
     }
 
@@ -54,25 +55,26 @@ impl Timers {
 
     /// Makes the subject's timer due, if it has one.
     pub(super) fn hasten(&mut self, subject: Subject, now: Instant) {
-        if self.deadlines.contains_key(&subject) {
+        if let Some(&(_, pace)) = self.deadlines.get(&subject) {
             self.cancel(&subject);
-            self.arm(subject, now);
+            self.arm(subject, now, pace);
         }
     }
 
-    /// Makes every timer due.
-    pub(super) fn hasten_all(&mut self, now: Instant) {
-        let subjects: Vec<_> = self.deadlines.keys().cloned().collect();
+    /// Makes the timer of every failure due.
+    pub(super) fn hasten_retries(&mut self, now: Instant) {
+        let retries = self.deadlines.iter().filter(|(_, (_, pace))| *pace == Pace::Backoff);
+        let subjects: Vec<_> = retries.map(|(subject, _)| subject.clone()).collect();
         subjects.into_iter().for_each(|subject| self.hasten(subject, now));
     }
 
-    fn arm(&mut self, subject: Subject, deadline: Instant) {
-        self.deadlines.insert(subject.clone(), deadline);
+    fn arm(&mut self, subject: Subject, deadline: Instant, pace: Pace) {
+        self.deadlines.insert(subject.clone(), (deadline, pace));
         self.queue.insert((deadline, subject));
     }
 
     fn cancel(&mut self, subject: &Subject) {
-        if let Some(deadline) = self.deadlines.remove(subject) {
+        if let Some((deadline, _)) = self.deadlines.remove(subject) {
             self.queue.remove(&(deadline, subject.clone()));
         }
     }
@@ -105,6 +107,22 @@ mod tests {
     fn a_daemon_backs_off_and_a_single_run_gives_up() {
         assert_eq!(delays(Lifetime::UntilStopped), [Some(500), Some(1000), Some(2000)]);
         assert_eq!(delays(Lifetime::Once(Duration::MAX)), [Some(20), Some(200), None]);
+    }
+
+    #[test]
+    fn a_single_run_does_not_stay_for_a_renewal() {
+        let mut timers = Timers::new(Lifetime::Once(Duration::MAX));
+        timers.set(Subject::PodList, Pace::Renewal, Instant::now());
+        assert_eq!(timers.next_deadline(), None);
+    }
+
+    #[test]
+    fn only_retries_are_hastened() {
+        let (mut timers, now) = (Timers::new(Lifetime::UntilStopped), Instant::now());
+        timers.set(Subject::PodList, Pace::Renewal, now);
+        timers.set(Subject::StageList, Pace::Backoff, now);
+        timers.hasten_retries(now);
+        assert_eq!([timers.pop_due(now), timers.pop_due(now)], [Some(Subject::StageList), None]);
     }
 
     #[test]

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::Sender;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use mountright_engine::{Operation, Report, Step, Subject, TaskKind};
 use mountright_model::{Effect, Outcome};
@@ -15,8 +15,8 @@ use crate::Host;
 use crate::recorder::Recorder;
 
 pub(super) struct Workers {
-    host: Arc<Host>,
-    sender: Sender<Message>,
+    pub(super) host: Arc<Host>,
+    pub(super) sender: Sender<Message>,
     pub(super) recorder: Recorder,
     running: BTreeMap<Subject, Worker>,
 }
@@ -24,7 +24,27 @@ pub(super) struct Workers {
 pub(super) struct Worker {
     pub(super) kind: TaskKind,
     pub(super) started: Instant,
-    effect: Arc<Mutex<Option<Effect>>>,
+    progress: Arc<Mutex<Progress>>,
+}
+
+#[derive(Default)]
+struct Progress {
+    effect: Option<Effect>,
+    feats: Vec<Feat>,
+}
+
+/// An effect that is counted and told of in its own right.
+#[derive(Clone, Copy)]
+pub(super) struct Feat {
+    pub(super) kind: FeatKind,
+    pub(super) took: Duration,
+    pub(super) succeeded: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum FeatKind {
+    Growth,
+    GroupChange,
 }
 
 impl Workers {
@@ -36,18 +56,20 @@ impl Workers {
     pub(super) fn start(&mut self, operation: Operation) {
         let subject = operation.subject();
         let worker =
-            Worker { kind: operation.kind(), started: Instant::now(), effect: Arc::default() };
-        let (host, sender, current) =
-            (self.host.clone(), self.sender.clone(), worker.effect.clone());
+            Worker { kind: operation.kind(), started: Instant::now(), progress: Arc::default() };
+        let (host, sender, progress) =
+            (self.host.clone(), self.sender.clone(), worker.progress.clone());
         self.running.insert(subject.clone(), worker);
 
         let recorder = self.recorder.clone();
         let work = move || {
             let subject = operation.subject();
             let report = drive(operation, |effect| {
-                *current.lock().unwrap_or_else(PoisonError::into_inner) = Some(effect.clone());
+                lock(&progress).effect = Some(effect.clone());
                 recorder.asked(&subject, effect);
+                let start = Instant::now();
                 let outcome = host.perform(effect);
+                lock(&progress).feats.extend(Feat::of(effect, &outcome, start.elapsed()));
                 recorder.answered(&subject, &outcome);
                 outcome
             });
@@ -71,9 +93,30 @@ impl Workers {
 impl Worker {
     /// What it is doing, as a phrase that completes "trying to …".
     pub(super) fn activity(&self) -> String {
-        let effect = self.effect.lock().unwrap_or_else(PoisonError::into_inner);
-        effect.as_ref().map_or_else(|| "begin".to_owned(), Effect::to_string)
+        lock(&self.progress).effect.as_ref().map_or_else(|| "begin".to_owned(), Effect::to_string)
     }
+
+    pub(super) fn feats(&self) -> Vec<Feat> {
+        lock(&self.progress).feats.clone()
+    }
+}
+
+impl Feat {
+    fn of(effect: &Effect, outcome: &Outcome, took: Duration) -> Option<Self> {
+        let kind = if matches!(effect, Effect::GrowFilesystem(_) | Effect::CsiExpand(..)) {
+            FeatKind::Growth
+        } else if matches!(effect, Effect::GrantGroup(..)) {
+            FeatKind::GroupChange
+        } else {
+            return None;
+        };
+        let succeeded = !matches!(outcome, Outcome::Failed(_));
+        (*outcome != Outcome::Unsupported).then_some(Self { kind, took, succeeded })
+    }
+}
+
+fn lock(progress: &Mutex<Progress>) -> MutexGuard<'_, Progress> {
+    progress.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn drive(mut operation: Operation, perform: impl Fn(&Effect) -> Outcome) -> Report {

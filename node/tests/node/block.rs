@@ -9,7 +9,7 @@ use crate::sandbox::{Sandbox, assert_has, eventually, exists, isolated_as_root, 
 
 const MAPS: &str = "plugins/kubernetes.io~local-volume/volumeDevices";
 
-fn want(node: &Sandbox, device: &str, pods: &[&str]) {
+pub(crate) fn want(node: &Sandbox, device: &str, pods: &[&str]) {
     let volume = local("data", device, "ext4", "");
     let volume = volume.replace("  local:", "  volumeMode: Block\n  local:");
     node.put("data", &volume.replace("volumeName", "volumeMode: Block, volumeName"));

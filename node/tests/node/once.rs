@@ -26,7 +26,7 @@ fn each_pods_volumes_are_printed_as_text_or_json() {
         });
         let expected = json!({
             "pods": [web], "holds": [], "leftovers": [], "unfinished": [],
-            "manifestsRead": true, "manifestErrors": [], "skippedKinds": [],
+            "manifestsRead": true, "manifestErrors": [], "skippedKinds": [], "apiErrors": [],
         });
         assert_eq!(status, expected);
     });

@@ -3,6 +3,7 @@
 //! Nothing here knows of files: claims, PersistentVolumes and drivers come from a [`Lookup`].
 
 mod affinity;
+pub(super) mod amounts;
 mod containers;
 mod content;
 mod csi;

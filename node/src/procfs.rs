@@ -2,6 +2,8 @@
 
 use std::{fs, io};
 
+use nix::sys::signal::Signal;
+
 /// What tells this boot from every other.
 pub(crate) fn boot_id() -> io::Result<String> {
     Ok(read("/proc/sys/kernel/random/boot_id")?.trim().to_owned())
@@ -20,6 +22,14 @@ pub(crate) fn total_memory() -> io::Result<u64> {
 pub(crate) fn cpus() -> io::Result<u64> {
     let is_cpu = |line: &&str| line.starts_with("cpu") && !line.starts_with("cpu ");
     Ok(read("/proc/stat")?.lines().filter(is_cpu).count() as u64)
+}
+
+/// Whether this process ignores `signal`.
+pub(crate) fn is_ignored(signal: Signal) -> io::Result<bool> {
+    let table = read("/proc/self/status")?;
+    let line = table.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = line.and_then(|line| u128::from_str_radix(line.trim(), 16).ok());
+    Ok(mask.is_some_and(|mask| mask & 1 << (signal as u32 - 1) != 0))
 }
 
 fn read(file: &str) -> io::Result<String> {

@@ -12,6 +12,7 @@ mod server;
 pub(crate) mod service;
 pub(crate) mod settings;
 mod sharing;
+mod signals;
 mod status;
 mod survey;
 mod timers;
@@ -28,7 +29,7 @@ use mountright_engine::{Config, Report, Subject};
 use mountright_model::manifests::Context;
 use mountright_model::{NodeName, PodUid, SourceId};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
-use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signal::Signal;
 use nix::sys::stat::{Mode, umask};
 
 use self::desk::Question;
@@ -48,8 +49,6 @@ use crate::{Host, Objects, Runtime, procfs};
 
 const KUBELET_PROBE_PERIOD: Duration = Duration::from_secs(2);
 const LISTEN_RETRY_PERIOD: Duration = Duration::from_millis(500);
-/// How long the main loop has to stop after a signal.
-const STOP_PATIENCE: Duration = Duration::from_secs(2);
 /// The folders of the root in which teardown removes things.
 const SWEPT_FOLDERS: [&str; 2] = ["pods", "plugins"];
 
@@ -115,7 +114,7 @@ pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
 
     let (sender, inbox) = mpsc::channel();
     // First, so that every later thread inherits the signal mask.
-    await_signals(&sender, settings.lifetime)?;
+    signals::listen(&sender, settings.lifetime)?;
     watch_for_kubelet(&sender, root.dir.try_clone()?, root.path.clone())?;
     let _socket = match settings.lifetime {
         Lifetime::UntilStopped => Some(serve_api(&sender, &root.dir, holds.clone(), records)?),
@@ -171,20 +170,6 @@ fn raise_descriptor_limit() {
     if let Err(errno) = getrlimit(Resource::RLIMIT_NOFILE).and_then(raise) {
         tracing::warn!("cannot raise the limit on open files: {}", errno.desc());
     }
-}
-
-fn await_signals(sender: &Sender<Message>, lifetime: Lifetime) -> io::Result<()> {
-    let signals = SigSet::from_iter([Signal::SIGTERM, Signal::SIGINT]);
-    signals.thread_block()?;
-    spawn(sender, "waits for signals", move |sender| {
-        if let Ok(signal) = signals.wait() {
-            let _ = sender.send(Message::Signal(signal));
-            // The main loop may be stuck writing to a reader that has stalled.
-            thread::sleep(STOP_PATIENCE);
-            let exit = if lifetime == Lifetime::UntilStopped { Exit::Fine } else { Exit::NotReady };
-            std::process::exit(exit as i32);
-        }
-    })
 }
 
 fn watch_for_kubelet(sender: &Sender<Message>, dir: File, path: PathBuf) -> io::Result<()> {

@@ -8,13 +8,16 @@ use sd_notify::NotifyState;
 use super::printer::Printer;
 use super::settings::WhenLocked;
 use super::status::{Fate, Status};
-use super::{Exit, Fatal, Settings};
+use super::{Exit, Fatal, Lifetime, Settings, signals};
 use crate::root::Refusal;
 
 const LOCK_RETRY_PERIOD: Duration = Duration::from_millis(500);
 
 /// Runs the daemon, if the settings say so, as soon as the root is free.
 pub(crate) fn run(settings: &Settings) -> Result<Exit, Fatal> {
+    if settings.lifetime == Lifetime::UntilStopped {
+        signals::defer_hangups()?;
+    }
     let mut has_waited = false;
     loop {
         match super::run(settings.clone()) {

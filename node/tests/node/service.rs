@@ -4,13 +4,16 @@ use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::{UnixDatagram, UnixStream};
+use std::process::Command;
 use std::time::Duration;
 
 use nix::sys::signal::Signal;
 use serde_json::{Value, json};
 
 use crate::fixtures::{MEMORY, pod, volume};
-use crate::sandbox::{Running, Sandbox, assert_has, eventually, exists, isolated, read, sh};
+use crate::sandbox::{
+    Running, Sandbox, assert_has, await_log, eventually, exists, isolated, read, sh,
+};
 
 const PATIENCE: Option<Duration> = Some(Duration::from_secs(20));
 
@@ -124,5 +127,47 @@ fn a_root_that_drivers_cannot_share_is_warned_of_once_a_pod_needs_one() {
         assert_eq!(warnings(), 1);
         sh("mount --make-shared .");
         assert_eq!(warnings(), 0);
+    });
+}
+
+#[test]
+fn a_hangup_does_not_end_a_daemon_even_while_it_waits_for_the_root() {
+    isolated(|node| {
+        node.once(&[], 0);
+        let tool = File::open("root").unwrap();
+        tool.lock().unwrap();
+        let (daemon, _manager) = start_notifying(node);
+        await_log("waiting for the root");
+        daemon.signal(Signal::SIGHUP);
+        drop(tool);
+        await_log("ignoring a signal");
+        daemon.signal(Signal::SIGHUP);
+        eventually(|| read("log").matches("signal=SIGHUP").count() == 2);
+        node.put("web", &pod("web", &[("mem", MEMORY)]));
+        await_log("is ready");
+        daemon.signal(Signal::SIGTERM);
+        assert_eq!(daemon.exit_code(), Some(0));
+    });
+}
+
+#[test]
+fn a_hangup_ends_a_single_run_unless_it_is_to_be_ignored() {
+    isolated(|node| {
+        node.fake_tool("mount", "touch began; while [ -e began ]; do sleep 0.05; done; exit 1");
+        node.put("web", &pod("web", &[("v", "nfs: {server: 127.0.0.1, path: /}")]));
+        for (root, disposition, ender) in [("a", "default", "SIGHUP"), ("b", "ignore", "SIGTERM")] {
+            let mut command = Command::new("env");
+            command.arg(format!("--{disposition}-signal=HUP"));
+            command.args([env!("CARGO_BIN_EXE_mountright-node"), "run", "--once"]);
+            command.args(["--root-dir", root, "--manifests", "manifests"]);
+            let run = Running(command.stderr(File::create("log").unwrap()).spawn().unwrap());
+            eventually(|| exists("began"));
+            // Of two signals that are pending, the lower is taken first.
+            run.signal(Signal::SIGHUP);
+            run.signal(Signal::SIGTERM);
+            assert_eq!(run.exit_code(), Some(1));
+            assert_has(&read("log"), &format!("mounts stay in place signal={ender}"));
+            sh("rm began");
+        }
     });
 }

@@ -22,12 +22,16 @@ use crate::{Command, Subject, TaskKind};
 
 /// The newest version of the lines' own shape. The engine's values in them may change without it.
 const VERSION: u64 = 1;
-/// What every recording begins with, whatever its version.
-const MAGIC: &str = r#"{"format":"mountright-recording","#;
+/// What the first line calls the format, whatever its version.
+const FORMAT: &str = "mountright-recording";
 
 /// The first line of a recording, with its newline.
 pub fn header() -> String {
-    format!("{MAGIC}\"version\":{VERSION}}}\n")
+    format!("{}\"version\":{VERSION}}}\n", opening())
+}
+
+fn opening() -> String {
+    format!(r#"{{"format":"{FORMAT}","#)
 }
 
 /// Why a file is not a recording that this release can use.
@@ -40,6 +44,9 @@ pub enum HeaderError {
     /// It begins as a recording does, and has no version.
     #[error("the recording's first line is damaged")]
     Damaged,
+    /// Some tool has spread its values over several lines each.
+    #[error("a recording has one JSON value to a line, which `jq -c .` restores")]
+    Indented,
     /// A later release wrote it.
     #[error("the recording has format version {0}, and this release reads up to {VERSION}")]
     Newer(u64),
@@ -47,12 +54,17 @@ pub enum HeaderError {
 
 /// Checks the first line of a file that begins with `bytes`.
 pub fn check_header(bytes: &[u8]) -> Result<(), HeaderError> {
-    if !bytes.starts_with(MAGIC.as_bytes()) {
-        return Err(HeaderError::Foreign);
-    }
-    let line = bytes.split(|byte| *byte == b'\n').next().unwrap_or_default();
-    let fields: Value = serde_json::from_slice(line).map_err(|_| HeaderError::Damaged)?;
+    let bytes = bytes.trim_ascii_start();
+    let mut values = serde_json::Deserializer::from_slice(bytes).into_iter::<Value>();
+    let fields = match values.next() {
+        Some(Ok(fields)) if fields["format"] == FORMAT => fields,
+        _ if bytes.starts_with(opening().as_bytes()) => return Err(HeaderError::Damaged),
+        _ => return Err(HeaderError::Foreign),
+    };
     match fields["version"].as_u64() {
+        Some(VERSION) if bytes[..values.byte_offset()].contains(&b'\n') => {
+            Err(HeaderError::Indented)
+        }
         Some(VERSION) => Ok(()),
         Some(newer) if newer > VERSION => Err(HeaderError::Newer(newer)),
         Some(_) | None => Err(HeaderError::Damaged),

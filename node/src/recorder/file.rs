@@ -61,6 +61,10 @@ impl BoundedFile {
         }
         claimed.owed.extend(line);
         claimed.file.write_all(&claimed.owed)?;
+        // With zeros for a header after a power cut, the next start would refuse the file.
+        if claimed.length < recording::header().len() as u64 {
+            claimed.file.sync_data()?;
+        }
         claimed.length += std::mem::take(&mut claimed.owed).len() as u64;
         self.claimed = Some(claimed);
         Ok(())

@@ -11,8 +11,9 @@ use std::time::{Duration, Instant};
 use mountright_engine::recording::header;
 use mountright_engine::{Operation, Step};
 use mountright_model::{
-    Attach, Containers, Csi, CsiVolume, DriverName, Error, ErrorKind, Event, InnerName, MountMatch,
-    NodeName, ObjectName, OuterName, Pod, PodUid, PodVolume, SourceId, VolumeKind, VolumeSpec,
+    Attach, Claim, Containers, Csi, CsiCall, CsiVolume, DriverName, Error, ErrorKind, Event,
+    InnerName, MountMatch, NodeName, ObjectKind, ObjectName, ObjectRef, OuterName, Persistent, Pod,
+    PodUid, PodVolume, Republish, Resize, SourceId, VolumeHandle, VolumeKind, VolumeSpec,
 };
 use mountright_sim::{Playback, Recording};
 
@@ -21,7 +22,7 @@ use super::*;
 
 const SECRET: &str = "planted";
 
-/// A main loop whose operations take turns, on a host where every publishing fails.
+/// A main loop whose operations take turns, on a host whose driver fails most calls.
 struct Rig {
     recorder: Recorder,
     reconciler: Reconciler,
@@ -55,6 +56,36 @@ fn pod(round: usize, edition: usize) -> Event {
     Event::PodListed(source(), pod.into())
 }
 
+/// A claim's volume that is to grow, with all that a driver can be given.
+fn claimed(name: &str, kind: fn(Csi) -> VolumeKind) -> (OuterName, PodVolume) {
+    let object =
+        |kind, name| ObjectRef { source: source(), kind, name: ObjectName::new("default", name) };
+    let (driver, handle) = (DriverName::new("driver").unwrap(), VolumeHandle::new(name).unwrap());
+    let mut csi = Csi::new(CsiVolume { driver, handle }, Attach::NotNeeded);
+    csi.attributes.insert(format!("{SECRET}-key"), format!("{SECRET}-attribute"));
+    csi.pod_context.insert(format!("{SECRET}-key"), format!("{SECRET}-context"));
+    csi.stage_secret = Some(object(ObjectKind::Secret, "for-staging"));
+    csi.publish_secret = Some(object(ObjectKind::Secret, "for-publishing"));
+    csi.expand_secret = Some(object(ObjectKind::Secret, "for-growing"));
+    csi.tokens.insert("audience".into(), object(ObjectKind::Token, "for-the-driver"));
+    csi.republish = Republish::Periodically;
+
+    let mut persistent = Persistent::default();
+    persistent.capacity = Some(2);
+    persistent.mount_options = [SECRET, &format!("password={SECRET}")].into_iter().collect();
+    let claim = ObjectName::new("default", name);
+    persistent.claim =
+        Some(Claim { name: claim, uid: name.into(), size: Some(1), resize: Resize::Asked });
+    let name = OuterName::new(name).unwrap();
+    let mut spec = VolumeSpec::new(name.clone().into(), kind(csi));
+    spec.persistent = Some(persistent);
+    (name, PodVolume::Resolved(spec.into()))
+}
+
+fn is_accepted(call: &CsiCall) -> bool {
+    call.volume.handle.as_str().starts_with("good-")
+}
+
 #[expect(clippy::wildcard_enum_match_arm, reason = "the rest just succeed")]
 fn perform(effect: &Effect) -> Outcome {
     match effect {
@@ -62,7 +93,11 @@ fn perform(effect: &Effect) -> Outcome {
         Effect::InspectMount(_) => Outcome::Mount(MountMatch::Unmounted),
         Effect::ListMounts(_) => Outcome::Paths(Vec::new()),
         Effect::AskRuntime(_) => Outcome::Containers(Containers::Stopped),
-        Effect::CsiPublish(..) => {
+        Effect::ResolveDevice(device) => Outcome::Paths(vec![device.clone()]),
+        Effect::CsiStage(call, _) | Effect::CsiPublish(call, _) if is_accepted(call) => {
+            Outcome::Done
+        }
+        Effect::CsiStage(..) | Effect::CsiPublish(..) | Effect::CsiExpand(..) => {
             Outcome::Failed(Error::new(ErrorKind::Uncertain, &format!("{SECRET} is wrong")))
         }
         _ => Outcome::Done,
@@ -210,6 +245,36 @@ fn a_replay_can_begin_at_every_checkpoint() {
         let playback = rest.unwrap().replay().unwrap();
         assert!(playback.passed(), "from byte {at}: {playback}");
     }
+}
+
+#[test]
+fn every_csi_call_replays_with_its_parameters_and_the_drivers_words_hidden() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("recording");
+    let mut rig = on_disk_with(&file, u64::MAX, 1);
+    let mut pod = Pod::new(PodUid::new("db").unwrap(), ObjectName::new("default", "db"));
+    pod.volumes.extend([
+        claimed("good-files", VolumeKind::Csi),
+        claimed("good-device", VolumeKind::CsiBlock),
+        claimed("bad", VolumeKind::Csi),
+    ]);
+    let gone = Event::PodUnlisted(source(), pod.uid.clone());
+    for event in [Event::PodListed(source(), pod.into()), gone] {
+        rig.feed(Input::Event(event));
+        rig.play(25);
+    }
+    let (_, text) = conclude(rig, || fs::read(&file).unwrap());
+    for call in ["Stage", "Publish", "Expand", "Unpublish", "Unstage"] {
+        for handle in [r#""good-files""#, r#""good-device""#] {
+            let effect = format!(r#""effect":{{"Csi{call}":"#);
+            let is_made = text.lines().any(|it| it.contains(&effect) && it.contains(handle));
+            assert!(is_made, "{call} on {handle}");
+        }
+    }
+    for shown in ["for-staging", "for-growing", r#""audience""#, "for-the-driver", "password=<"] {
+        assert!(text.contains(shown), "{shown}");
+    }
+    assert!(text.contains(r#"{"Failed":{"detail":"<redacted "#));
 }
 
 #[test]

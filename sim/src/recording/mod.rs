@@ -11,6 +11,7 @@ use std::fmt;
 use std::path::Path;
 
 use mountright_engine::recording::{self, HeaderError};
+use mountright_model::manifests::decode_text;
 
 pub(crate) use self::names::{Names, answer, time};
 pub use self::playback::{Difference, Lapse, Playback};
@@ -29,7 +30,7 @@ pub struct Recording {
 impl Recording {
     /// Whether a file that begins with `bytes` is meant as a recording, of whatever version.
     pub fn is_one(bytes: &[u8]) -> bool {
-        recording::check_header(bytes) != Err(HeaderError::Foreign)
+        has_header(bytes) || decode_text(bytes).is_ok_and(|text| has_header(text.as_bytes()))
     }
 
     /// Reads a file.
@@ -40,6 +41,9 @@ impl Recording {
 
     /// Takes a file's bytes. `origin` names it in errors.
     pub fn parse(origin: &str, bytes: Vec<u8>) -> Result<Self, Error> {
+        // What a node wrote may be cut in a letter. Only what an editor saved again is decoded.
+        let decoded = (!has_header(&bytes)).then(|| decode_text(&bytes).ok()).flatten();
+        let bytes = decoded.map_or(bytes, String::into_bytes);
         recording::check_header(&bytes).map_err(|cause| Error::new(origin, cause))?;
         Ok(Self { origin: origin.into(), bytes, without: Vec::new() })
     }
@@ -69,10 +73,14 @@ impl Recording {
         &self,
         watcher: &mut dyn FnMut(Sight<'_>),
     ) -> Result<(Playback, Names), Error> {
-        let lines = (1..).zip(self.bytes.split(|byte| *byte == b'\n')).skip(1);
+        let lines = (1..).zip(self.bytes.split(|byte| *byte == b'\n'));
         let played = Player::new(&self.without, watcher).play(lines);
         played.map_err(|cause| Error::new(&self.origin, names::printable(&cause)))
     }
+}
+
+fn has_header(bytes: &[u8]) -> bool {
+    recording::check_header(bytes) != Err(HeaderError::Foreign)
 }
 
 /// The bytes would drown whatever is printed with them.

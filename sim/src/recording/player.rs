@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mountright_engine::recording::{Entry, Line, Order, decode, encode};
+use mountright_engine::recording::{Entry, Line, Order, check_header, decode, encode};
 use mountright_engine::{
     Command, Config, Input, Operation, Problem, Reconciler, Report, Step, Subject, TaskKind,
 };
@@ -40,7 +40,10 @@ enum Run {
     Over,
     Followed,
     Cut,
-    Unfit,
+    /// A power cut left zeros, after which later lines may have reached the disk.
+    Zeroed,
+    /// Its lines are passed over up to the next start or checkpoint.
+    Skipped,
 }
 
 pub(super) struct Player<'a> {
@@ -74,7 +77,7 @@ impl<'a> Player<'a> {
                 Ok(()) => {}
                 Err(Halt::Misplaced(why)) => return Err(format!("line {line} {why}")),
                 Err(Halt::Unfit(cause)) => {
-                    (self.run, self.engine) = (Run::Unfit, None);
+                    (self.run, self.engine) = (Run::Skipped, None);
                     self.show(Happening::Unfit(&cause));
                     self.playback.unfit.push(Lapse { line, cause });
                 }
@@ -92,18 +95,27 @@ impl<'a> Player<'a> {
     }
 
     fn take(&mut self, bytes: &[u8]) -> serde_json::Result<Result<(), Halt>> {
-        // A power cut may leave zeros in place of a file's end.
+        // A power cut may leave zeros in place of what was not synced.
         let written = bytes.split(|byte| *byte == 0).next().unwrap_or_default();
         match serde_json::from_slice::<Line>(written) {
             Ok(Line { entry, at }) if written.len() == bytes.len() => {
                 self.at = at;
                 return Ok(self.follow(entry));
             }
+            // The first line, or where two recordings were joined.
+            Err(_) if is_header(bytes) => {
+                (self.run, self.engine) = (Run::Over, None);
+                return Ok(Ok(()));
+            }
             Err(error) if !error.is_eof() => return Err(error),
             Ok(_) | Err(_) => {}
         }
         self.playback.cut_lines.push(self.playback.lines);
-        self.run = if self.run == Run::Over { Run::Over } else { Run::Cut };
+        self.run = match self.run {
+            Run::Over if written.len() == bytes.len() => Run::Over,
+            _ if written.len() == bytes.len() => Run::Cut,
+            _ => Run::Zeroed,
+        };
         Ok(Ok(()))
     }
 
@@ -120,9 +132,7 @@ impl<'a> Player<'a> {
                 self.resume(reconciler, operations)
             }
             Entry::Gap { cause } => {
-                (self.run, self.engine) = (Run::Over, None);
-                self.show(Happening::Gap(&cause));
-                self.playback.gaps.push(Lapse { line: self.playback.lines, cause });
+                self.lose_track(Run::Over, cause);
                 Ok(())
             }
             Entry::Stop => {
@@ -130,7 +140,11 @@ impl<'a> Player<'a> {
                 self.show(Happening::Stop);
                 Ok(())
             }
-            _ if self.run == Run::Unfit => Ok(()),
+            _ if self.run == Run::Skipped => Ok(()),
+            _ if self.run == Run::Zeroed => {
+                self.lose_track(Run::Skipped, "the lines before it did not reach the disk".into());
+                Ok(())
+            }
             _ if self.run == Run::Cut => Err(Halt::Misplaced("follows a line that is cut short")),
             Entry::Input { input, commands } => self.input(decode(&input)?, &commands),
             Entry::Effect { subject, effect } => self.effect(&decode(&subject)?, &effect),
@@ -138,6 +152,12 @@ impl<'a> Player<'a> {
                 self.outcome(&decode(&subject)?, decode(&outcome)?)
             }
         }
+    }
+
+    fn lose_track(&mut self, run: Run, cause: String) {
+        (self.run, self.engine) = (run, None);
+        self.show(Happening::Gap(&cause));
+        self.playback.gaps.push(Lapse { line: self.playback.lines, cause });
     }
 
     fn start(&mut self, config: &Value, recorded: &[Value]) -> Result<(), Halt> {
@@ -320,6 +340,11 @@ fn differ(
     let (situation, recorded, replayed) = (situation.into(), recorded.into(), replayed.into());
     let detail = detail.filter(|_| recorded == replayed);
     Halt::Differs(Difference { situation, recorded, replayed, detail, ..Default::default() }.into())
+}
+
+/// Nothing may follow it on its line, or that would be passed over.
+fn is_header(line: &[u8]) -> bool {
+    check_header(line).is_ok() && serde_json::from_slice::<Value>(line).is_ok()
 }
 
 fn unlike<T: Serialize>(recorded: &T, replayed: &T) -> Result<Option<String>, Halt> {

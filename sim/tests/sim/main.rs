@@ -10,6 +10,7 @@ mod manifests;
 mod page;
 mod profile;
 mod races;
+mod recordings;
 mod scenarios;
 mod simulate;
 mod stateright_agrees;
@@ -19,6 +20,12 @@ use std::path::{Path, PathBuf};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The files in a folder of the repository that have this extension.
+fn files_in(folder: &str, extension: &str) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(repository(folder)).unwrap().map(|it| it.unwrap().path());
+    entries.filter(|path| path.extension().is_some_and(|it| it == extension)).collect()
+}
 
 /// A file or folder of the repository.
 fn repository(path: &str) -> PathBuf {

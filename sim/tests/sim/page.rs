@@ -223,8 +223,8 @@ fn a_step_shows_its_answer_and_what_it_changed() {
 
 #[test]
 fn every_counterexample_has_the_lines_of_its_transcript_and_a_chain() {
-    for file in fs::read_dir(repository("scenarios")).unwrap() {
-        let scenario = Scenario::read(file.unwrap().path()).unwrap();
+    for file in crate::files_in("scenarios", "yaml") {
+        let scenario = Scenario::read(file).unwrap();
         if scenario.breaks().is_none() {
             continue;
         }
@@ -295,7 +295,7 @@ fn the_command_writes_the_page_and_reports_as_ever() {
 fn a_page_that_cannot_or_must_not_be_written_is_exit_2() {
     let folder = folder_with_scenarios();
     for (arguments, cause) in [
-        ("a.yaml b.yaml --html page.html", "--html shows one scenario, and 2 were given"),
+        ("a.yaml b.yaml --html page.html", "--html shows one file, and 2 were given"),
         ("--html a.yaml b.yaml", "a.yaml: --html names the page to write"),
         ("plain --html ./plain", "./plain: --html names the page to write"),
         ("a.yaml --html missing/page.html", "missing/page.html: No such file"),

@@ -14,8 +14,7 @@ fn every_scenario_does_what_it_says() {
     settings.set_omit_expression(true);
     let _bound = settings.bind_to_scope();
 
-    let files: Vec<_> =
-        fs::read_dir(repository("scenarios")).unwrap().map(|file| file.unwrap().path()).collect();
+    let files = crate::files_in("scenarios", "yaml");
     for file in &files {
         let name = file.file_stem().unwrap().to_str().unwrap();
         let scenario = Scenario::read(file).unwrap();

@@ -87,7 +87,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
 
 fn check_page(page: &Path, files: &[PathBuf]) -> Result<(), Failure> {
     let [file] = files else {
-        return Err(format!("--html shows one scenario, and {} were given", files.len()).into());
+        return Err(format!("--html shows one file, and {} were given", files.len()).into());
     };
     // As after `replay --html *.yaml`, where the first scenario is taken for the page.
     let is_yaml = page.extension().is_some_and(|it| it == "yaml" || it == "yml");

@@ -186,7 +186,7 @@ impl PodLookup<'_> {
         file: &Path,
         context: &Context,
     ) -> ResolvedPod {
-        let Resolution { mut pod, assumptions, unbuilt } =
+        let Resolution { mut pod, assumptions, unbuilt, .. } =
             resolve(&definition.pod, context, &mut self);
         for (name, volume) in &mut pod.volumes {
             if let Some(kind) = definition.unknown_kinds.get(name.as_str()) {

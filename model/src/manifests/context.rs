@@ -1,5 +1,6 @@
 //! What resolving a pod needs beyond the manifests.
 
+use super::prelude::*;
 use crate::{NodeName, SourceId};
 
 /// Where pods come from, and the node that they are resolved for.
@@ -10,6 +11,8 @@ pub struct Context {
     pub source: SourceId,
     /// The node's name. A PersistentVolume's node affinity is checked only if it is given.
     pub node_name: Option<NodeName>,
+    /// The node's labels, if they are known. Otherwise only its name counts for affinity.
+    pub node_labels: Option<BTreeMap<String, String>>,
     /// The node's allocatable memory in bytes, which caps every tmpfs.
     pub allocatable_memory: Option<u64>,
     /// Its allocatable CPU in thousandths of a core. The downward API gives this, like the memory
@@ -27,6 +30,7 @@ impl Context {
         Self {
             source,
             node_name: None,
+            node_labels: None,
             allocatable_memory: None,
             allocatable_cpu_millis: None,
             allocatable_storage: None,

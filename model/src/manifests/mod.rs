@@ -28,6 +28,8 @@ mod context;
 mod error;
 mod file;
 mod folder;
+#[doc(hidden)]
+pub mod live;
 mod names;
 mod objects;
 mod resolve;

@@ -150,7 +150,9 @@ fn an_inline_csi_volume_is_named_after_its_pod_and_never_attached() {
     );
     assert_eq!(csi.attributes, [("k".into(), "x".into())].into());
     assert_eq!(csi.publish_secret.unwrap().to_string(), "Secret default/s");
-    assert_eq!(pod.unbuilt, ["podInfoOnMount (CSIDriver d.example)"]);
+    assert_eq!(csi.pod_context["csi.storage.k8s.io/ephemeral"], "true");
+    assert_eq!(csi.pod_context["csi.storage.k8s.io/pod.uid"], pod.pod.uid.as_str());
+    assert!(pod.unbuilt.is_empty());
 }
 
 #[test]

@@ -1,4 +1,4 @@
-//! A PersistentVolume's node affinity, against a node of which only the name is known.
+//! A PersistentVolume's node affinity, against a node of which only the name may be known.
 
 use k8s_openapi::api::core::v1 as api;
 
@@ -28,7 +28,7 @@ impl Resolver<'_> {
         };
         let mut fit = Fit::No;
         for term in &required.node_selector_terms {
-            fit = fit.max(term_fit(term, node.as_str())?);
+            fit = fit.max(term_fit(term, node.as_str(), self.context.node_labels.as_ref())?);
         }
         match fit {
             Fit::No => return Err(invalid(format!("its node affinity excludes node {node}"))),
@@ -41,28 +41,38 @@ impl Resolver<'_> {
     }
 }
 
-fn term_fit(term: &api::NodeSelectorTerm, node: &str) -> Result<Fit, Unresolved> {
-    let labels =
-        term.match_expressions.iter().flatten().map(|rule| (rule, "kubernetes.io/hostname"));
-    let fields = term.match_fields.iter().flatten().map(|rule| (rule, "metadata.name"));
-    let fits = labels.chain(fields).map(|(rule, known_key)| match holds(rule, node)? {
-        _ if rule.key != known_key => Ok(Fit::Unknown),
-        true => Ok(Fit::Yes),
-        false => Ok(Fit::No),
+fn term_fit(
+    term: &api::NodeSelectorTerm,
+    node: &str,
+    labels: Option<&BTreeMap<String, String>>,
+) -> Result<Fit, Unresolved> {
+    let by_label = term
+        .match_expressions
+        .iter()
+        .flatten()
+        .map(|rule| (rule, "kubernetes.io/hostname", labels));
+    let by_field = term.match_fields.iter().flatten().map(|rule| (rule, "metadata.name", None));
+    let fits = by_label.chain(by_field).map(|(rule, key_of_name, known)| {
+        let value = known.map_or(Some(node), |it| it.get(&rule.key).map(String::as_str));
+        match holds(rule, value)? {
+            _ if known.is_none() && rule.key != key_of_name => Ok(Fit::Unknown),
+            true => Ok(Fit::Yes),
+            false => Ok(Fit::No),
+        }
     });
     // An empty term selects no node.
     Ok(fits.collect::<Result<Vec<_>, _>>()?.into_iter().min().unwrap_or(Fit::No))
 }
 
-fn holds(rule: &api::NodeSelectorRequirement, value: &str) -> Result<bool, Unresolved> {
+fn holds(rule: &api::NodeSelectorRequirement, value: Option<&str>) -> Result<bool, Unresolved> {
     let values = rule.values.as_deref().unwrap_or_default();
-    let listed = values.iter().any(|listed| listed == value);
-    let numbers = || Some((value.parse::<i64>().ok()?, values.first()?.parse::<i64>().ok()?));
+    let listed = values.iter().any(|listed| Some(listed.as_str()) == value);
+    let numbers = || Some((value?.parse::<i64>().ok()?, values.first()?.parse::<i64>().ok()?));
     Ok(match rule.operator.as_str() {
         "In" => listed,
         "NotIn" => !listed,
-        "Exists" => true,
-        "DoesNotExist" => false,
+        "Exists" => value.is_some(),
+        "DoesNotExist" => value.is_none(),
         "Gt" => numbers().is_some_and(|(value, bound)| value > bound),
         "Lt" => numbers().is_some_and(|(value, bound)| value < bound),
         other => return Err(invalid(format!("unknown node affinity operator {}", quoted(other)))),

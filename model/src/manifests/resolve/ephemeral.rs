@@ -26,7 +26,9 @@ impl Resolver<'_> {
         let binding = self.lookup.claim(&name, mode)?;
         // A claim written by hand cannot know the pod's UID, so it may name no owner.
         let owners = binding.claim.metadata.owner_references.as_deref().unwrap_or_default();
-        if !owners.is_empty() && !owners.iter().any(|owner| is_pod(owner, pod)) {
+        if (self.lookup.is_live() || !owners.is_empty())
+            && !owners.iter().any(|owner| is_pod(owner, pod))
+        {
             let cause = format!("claim {name} was not made for this pod: it has another owner");
             return Err(Unresolved::Lookup(cause.into()));
         }

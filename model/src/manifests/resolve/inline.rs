@@ -18,7 +18,12 @@ impl Resolver<'_> {
         outer: &OuterName,
         usage: &Usage,
     ) -> Result<VolumeSpec, Unresolved> {
-        let kind = only_source(volume, &["name"])?.unwrap_or_else(|| "emptyDir".into());
+        let kind = match only_source(volume, &["name"])? {
+            Some(kind) => kind,
+            // A server has applied the default, so it has a source that could not be read.
+            None if self.lookup.is_live() => return Err(unsupported("its kind")),
+            None => "emptyDir".into(),
+        };
         self.of_kind(&kind, volume, outer, usage).map_err(|reason| about(&kind, reason))
     }
 

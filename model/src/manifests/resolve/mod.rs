@@ -19,6 +19,7 @@ mod projected;
 mod quantity;
 mod resources;
 mod selinux;
+mod tokens;
 mod unbuilt;
 mod valid;
 mod variables;
@@ -30,12 +31,14 @@ use serde::Serialize;
 use self::limits::Limits;
 pub(super) use self::persistent::MOUNT_OPTIONS;
 use self::resources::Resources;
-pub(super) use self::valid::{Part, ValidPod};
+pub use self::tokens::TokenRequest;
+pub(super) use self::valid::{Part, ValidPod, phase_of};
 use super::Context;
 use super::names::given;
 use super::prelude::*;
 use crate::{
-    ContainerName, DriverName, NodeName, ObjectName, Pod, PodVolume, Unresolved, VolumeSpec,
+    ContainerName, DriverName, NodeName, ObjectName, ObjectRef, Pod, PodVolume, Unresolved,
+    VolumeSpec,
 };
 
 /// Where the objects that a pod refers to come from.
@@ -53,9 +56,12 @@ pub(super) trait Lookup {
 }
 
 /// A claim and its PersistentVolume. Resolving checks that the two agree.
-pub(super) struct Binding {
-    pub(super) claim: Arc<api::PersistentVolumeClaim>,
-    pub(super) volume: Arc<api::PersistentVolume>,
+#[derive(Clone, PartialEq)]
+pub struct Binding {
+    /// The claim.
+    pub claim: Arc<api::PersistentVolumeClaim>,
+    /// The volume.
+    pub volume: Arc<api::PersistentVolume>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, strum::Display, strum::EnumString)]
@@ -69,6 +75,7 @@ pub(super) struct Resolution {
     pub(super) pod: Pod,
     pub(super) assumptions: Vec<String>,
     pub(super) unbuilt: Vec<String>,
+    pub(super) tokens: BTreeMap<ObjectRef, TokenRequest>,
 }
 
 /// Resolves each volume that some container uses. One volume's failure leaves the others alone.
@@ -76,11 +83,12 @@ pub(super) fn resolve(valid: &ValidPod, context: &Context, lookup: &mut dyn Look
     let mut resolver = Resolver {
         valid,
         context,
-        lookup,
         limits: Limits::new(&valid.spec, context.allocatable_memory),
         resources: Resources::new(&valid.spec),
         assumptions: Vec::new(),
-        unbuilt: unbuilt::of_pod(&valid.spec),
+        unbuilt: unbuilt::of_pod(&valid.spec, lookup),
+        tokens: BTreeMap::new(),
+        lookup,
     };
     let usages = containers::usages(&valid.spec);
     let mut labels = selinux::labels(valid);
@@ -100,7 +108,8 @@ pub(super) fn resolve(valid: &ValidPod, context: &Context, lookup: &mut dyn Look
     }
     refuse_shared_folders(&mut pod);
     add_variables(&mut pod, valid, context);
-    Resolution { pod, assumptions: resolver.assumptions, unbuilt: resolver.unbuilt }
+    let Resolver { assumptions, unbuilt, tokens, .. } = resolver;
+    Resolution { pod, assumptions, unbuilt, tokens }
 }
 
 /// The work on one pod. Each kind of volume adds its methods in a file of its own.
@@ -112,6 +121,7 @@ struct Resolver<'a> {
     resources: Resources<'a>,
     assumptions: Vec<String>,
     unbuilt: Vec<String>,
+    tokens: BTreeMap<ObjectRef, TokenRequest>,
 }
 
 fn add_variables(pod: &mut Pod, valid: &ValidPod, context: &Context) {

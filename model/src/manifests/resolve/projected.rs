@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1 as api;
 
 use super::containers::Usage;
 use super::content::keys;
-use super::{Resolver, invalid, source_names};
+use super::{Resolver, invalid, source_names, unsupported};
 use crate::manifests::prelude::*;
 use crate::{ContentKind, ObjectKind, OuterName, Unresolved, VolumeSpec};
 
@@ -30,9 +30,13 @@ impl Resolver<'_> {
                 projections.push(keys(object, it.optional, &it.items)?);
             } else if let Some(it) = &source.downward_api {
                 projections.extend(self.fields(&it.items)?);
-            } else {
+            } else if !self.lookup.is_live() {
                 // Only an API server can give the other kinds. The rest is of use without them.
                 self.unbuilt.extend(kinds.iter().map(|kind| format!("{kind} (volume {outer})")));
+            } else if let Some(it) = &source.service_account_token {
+                projections.push(self.token_file(it)?);
+            } else if let Some(kind) = kinds.first() {
+                return Err(unsupported(kind));
             }
         }
         self.content(ContentKind::Projected, projections, volume.default_mode, outer, usage)

@@ -3,12 +3,15 @@
 use k8s_openapi::api::core::v1 as api;
 use k8s_openapi::api::storage::v1::CSIDriverSpec;
 
+use super::Lookup;
 use super::containers::containers;
 use crate::manifests::prelude::*;
 
-pub(super) fn of_pod(spec: &api::PodSpec) -> Vec<String> {
+pub(super) fn of_pod(spec: &api::PodSpec, lookup: &dyn Lookup) -> Vec<String> {
+    // An API server has added the token's volume already.
+    let lacks_token = spec.automount_service_account_token == Some(true) && !lookup.is_live();
     let features = those_set([
-        ("automountServiceAccountToken", spec.automount_service_account_token == Some(true)),
+        ("automountServiceAccountToken", lacks_token),
         ("hostUsers", spec.host_users == Some(false)),
     ]);
     let mut notes: Vec<String> = features.map(String::from).collect();
@@ -47,13 +50,12 @@ pub(super) fn of_volume(volume: &api::Volume) -> impl Iterator<Item = String> {
     features.map(|feature| format!("{feature} (volume {})", volume.name))
 }
 
-pub(super) fn of_driver(name: &str, spec: &CSIDriverSpec) -> impl Iterator<Item = String> {
+pub(super) fn of_driver(name: &str, spec: &CSIDriverSpec, lookup: &dyn Lookup) -> Vec<String> {
     let features = those_set([
-        ("podInfoOnMount", spec.pod_info_on_mount == Some(true)),
-        ("requiresRepublish", spec.requires_republish == Some(true)),
-        ("tokenRequests", has_any(&spec.token_requests)),
+        ("serviceAccountTokenInSecrets", spec.service_account_token_in_secrets == Some(true)),
+        ("tokenRequests", has_any(&spec.token_requests) && !lookup.is_live()),
     ]);
-    features.map(move |feature| format!("{feature} (CSIDriver {name})"))
+    features.map(|feature| format!("{feature} (CSIDriver {name})")).collect()
 }
 
 fn those_set<const N: usize>(

@@ -34,6 +34,7 @@ const MAX_MOUNT_PATH_BYTES: usize = 4096;
 
 impl ValidPod {
     pub(crate) fn new(pod: api::Pod) -> Result<Self, Refusal> {
+        let phase = phase_of(&pod);
         let (name, spec) = (name_of(&pod.metadata), pod.spec.unwrap_or_default());
         let uid = match given(&pod.metadata.uid) {
             Some(uid) => {
@@ -55,11 +56,7 @@ impl ValidPod {
                 return Err((Part::Item(list, index), format!("two containers are called {name}")));
             }
         }
-        let phase = pod.status.and_then(|status| status.phase);
-        let finished = matches!(phase.as_deref(), Some("Succeeded" | "Failed"));
-        if finished || pod.metadata.deletion_timestamp.is_some() {
-            bare.phase = PodPhase::Ending;
-        }
+        bare.phase = phase;
         let mut fs_group = None;
         if let Some(security) = &spec.security_context {
             let refuse = |cause| (Part::Spec("securityContext"), cause);
@@ -74,6 +71,16 @@ impl ValidPod {
 
     pub(crate) fn uid(&self) -> &PodUid {
         &self.bare.uid
+    }
+}
+
+pub(crate) fn phase_of(pod: &api::Pod) -> PodPhase {
+    let phase = pod.status.as_ref().and_then(|status| given(&status.phase));
+    let finished = matches!(phase, Some("Succeeded" | "Failed"));
+    if finished || pod.metadata.deletion_timestamp.is_some() {
+        PodPhase::Ending
+    } else {
+        PodPhase::Active
     }
 }
 

@@ -2,17 +2,22 @@
 //!
 //! [`Host`] is the interpreter: it performs the engine's effects with system calls, and holds no
 //! policy. [`Cli`] is the `mountright-node` command, which claims a root, reads pods from a folder
-//! of manifests, and drives the engine with these threads:
+//! of manifests or an API server, and drives the engine with these threads:
 //!
 //! - the main loop, which owns the reconciler and its timers and never touches a volume;
 //! - one for each running operation, so that a call that hangs holds up only its own volume;
-//! - one each to watch the manifests, to look out for a kubelet, and to wait for a signal;
+//! - one for each source of pods, and one for all the network tasks;
+//! - one each to watch for CSI drivers, to look out for a kubelet, and to wait for a signal;
 //! - one that accepts connections to the control API, and one for each connection.
 
 mod cli;
+mod cluster;
 mod config;
 mod control;
+mod cri;
+mod csi;
 mod daemon;
+mod grpc;
 mod holds;
 mod host;
 mod logging;
@@ -21,6 +26,7 @@ mod procfs;
 mod recorder;
 mod root;
 mod source;
+mod tasks;
 
 pub use cli::Cli;
 pub use host::{Completeness, Host, Objects, Runtime};

@@ -13,6 +13,7 @@ pub(crate) mod service;
 pub(crate) mod settings;
 mod sharing;
 mod signals;
+mod sources;
 mod status;
 mod survey;
 mod timers;
@@ -21,12 +22,12 @@ mod workers;
 use std::fs::File;
 use std::io;
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::Duration;
 
 use mountright_engine::{Config, Report, Subject};
-use mountright_model::manifests::Context;
 use mountright_model::{NodeName, PodUid, SourceId};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
@@ -38,19 +39,21 @@ pub(crate) use self::printer::print;
 use self::server::Server;
 pub(crate) use self::settings::{Format, Lifetime, Settings};
 use self::settings::{RecordSettings, RuntimeChoice};
+use self::sources::{Chosen, Surroundings};
 pub(crate) use self::status::Status;
 use self::workers::Workers;
 use crate::control::socket;
+use crate::cri::Cri;
+use crate::csi::{self, Drivers};
 use crate::holds::{HoldRecords, Holds};
+use crate::host::Peers;
 use crate::recorder::Recorder;
 use crate::root::{self, Refusal, Root};
-use crate::source::{self, FolderSource, Update};
+use crate::source::Update;
 use crate::{Host, Objects, Runtime, procfs};
 
 const KUBELET_PROBE_PERIOD: Duration = Duration::from_secs(2);
 const LISTEN_RETRY_PERIOD: Duration = Duration::from_millis(500);
-/// The folders of the root in which teardown removes things.
-const SWEPT_FOLDERS: [&str; 2] = ["pods", "plugins"];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Exit {
@@ -66,6 +69,8 @@ pub(crate) enum Fatal {
     Root(PathBuf, Refusal),
     #[error("cannot use {} for manifests: {}", .0.display(), .1)]
     Manifests(PathBuf, io::Error),
+    #[error("cannot use {} as a kubeconfig: {}", .0.display(), .1)]
+    Kubeconfig(PathBuf, String),
     #[error("cannot record to {}: {}", .0.display(), .1)]
     Record(PathBuf, io::Error),
     #[error("cannot read the holds: {0}")]
@@ -95,21 +100,17 @@ pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
     // With no umask a directory is born with its mode, so no crash can leave it with another.
     umask(Mode::empty());
     raise_descriptor_limit();
-    let manifests = settings.manifests.clone().ok_or_else(|| io::Error::other("no source"))?;
-    keep_apart(&settings.root, &manifests)
-        .map_err(|error| Fatal::Manifests(manifests.clone(), error))?;
-    let source =
-        source::identify(&manifests).map_err(|error| Fatal::Manifests(manifests.clone(), error))?;
+    let sources = Chosen::check(&settings)?;
     let mut config = Config::new(settings.node_name.clone().map_or_else(host_name, Ok)?);
-    config.sources.insert(source.clone());
+    sources.declare(&mut config);
     config.selinux = settings.selinux;
     let root = Root::claim(&settings.root, settings.foreign)
         .map_err(|refusal| Fatal::Root(settings.root.clone(), refusal))?;
-    let context = context(source, &settings, &root)?;
     let mut records = HoldRecords::open(&root.dir, procfs::boot_id()?).map_err(Fatal::Holds)?;
     let holds = records.load().map_err(Fatal::Holds)?;
     if settings.lifetime == Lifetime::UntilStopped {
-        tracing::info!("managing {} for the pods of {}", root.path.display(), context.source);
+        let names: Vec<_> = config.sources.iter().map(SourceId::as_str).collect();
+        tracing::info!("managing {} for the pods of {}", root.path.display(), names.join(" and "));
     }
 
     let (sender, inbox) = mpsc::channel();
@@ -121,42 +122,31 @@ pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
         Lifetime::Once(_) => None,
     };
     let objects = Objects::default();
-    let source = FolderSource::new(std::path::absolute(&manifests)?, context, objects.clone());
-    read_manifests(&sender, source, settings.lifetime)?;
+    let drivers = Drivers::new(root.path.clone(), objects.clone());
+    let watch_drivers = csi::watch(drivers.clone(), settings.lifetime, on_return(&sender));
+    spawn(&sender, "watches for CSI drivers", |_| watch_drivers())?;
+    let surroundings = Surroundings {
+        settings: &settings,
+        root: &root,
+        node: &config.node,
+        objects: &objects,
+        drivers: &drivers,
+    };
+    let cluster = sources.start(&surroundings, &sender)?;
 
     let record = |it: &RecordSettings| {
         Recorder::open(it, &config).map_err(|error| Fatal::Record(it.file.clone(), error))
     };
     let recorder = settings.record.as_ref().map(record).transpose()?.unwrap_or_default();
-    let runtime = match settings.runtime {
-        RuntimeChoice::VouchedAbsent => Runtime::VouchedAbsent,
-        RuntimeChoice::Unknown | RuntimeChoice::Endpoint(_) => Runtime::Unknown,
+    let (runtime, cri) = match &settings.runtime {
+        RuntimeChoice::VouchedAbsent => (Runtime::VouchedAbsent, None),
+        RuntimeChoice::Unknown => (Runtime::Unknown, None),
+        RuntimeChoice::Endpoint(socket) => (Runtime::Unknown, Some(Cri(socket.clone()))),
     };
-    let host = Host::new(root.dir, objects, runtime).with_holds(holds.clone());
+    let peers = Peers { drivers, cluster, runtime: cri };
+    let host = Host::new(root.dir, objects, runtime).with_holds(holds.clone()).with_peers(peers);
     Driver::start(config, Workers::new(host, sender, recorder), holds, root.path, &settings)
         .run(&inbox)
-}
-
-/// Refuses manifests where a teardown would take them, or their subfolders, for a pod's leftovers.
-fn keep_apart(root: &std::path::Path, folder: &std::path::Path) -> io::Result<()> {
-    let (root, folder) = (source::resolve(root)?, source::resolve(folder)?);
-    match SWEPT_FOLDERS.iter().find(|name| folder.starts_with(root.join(name))) {
-        Some(name) => Err(io::Error::other(format!(
-            "what no pod wants is removed from the root's {name}/; choose another folder or root"
-        ))),
-        None => Ok(()),
-    }
-}
-
-fn context(source: SourceId, settings: &Settings, root: &Root) -> io::Result<Context> {
-    let mut context = Context::new(source);
-    context.node_name = settings.node_name.clone();
-    let given = settings.allocatable;
-    context.allocatable_memory = given.memory.or(Some(procfs::total_memory()?));
-    context.allocatable_cpu_millis = given.cpu_millis.or(Some(procfs::cpus()? * 1000));
-    let space = rustix::fs::fstatvfs(&root.dir)?;
-    context.allocatable_storage = given.storage.or(space.f_blocks.checked_mul(space.f_frsize));
-    Ok(context)
 }
 
 fn host_name() -> io::Result<NodeName> {
@@ -210,15 +200,9 @@ fn serve_api(
     Ok(name)
 }
 
-fn read_manifests(
-    sender: &Sender<Message>,
-    source: FolderSource,
-    lifetime: Lifetime,
-) -> io::Result<()> {
-    let most_updates = if lifetime == Lifetime::UntilStopped { usize::MAX } else { 1 };
-    spawn(sender, "reads the manifests", move |sender| {
-        let _ = source.take(most_updates).try_for_each(|it| sender.send(Message::Source(it)).ok());
-    })
+fn on_return(sender: &Sender<Message>) -> Arc<dyn Fn() + Send + Sync> {
+    let sender = sender.clone();
+    Arc::new(move || drop(sender.send(Message::PeerReturned)))
 }
 
 /// Starts a thread that the run cannot do without. A send fails only once the run has ended.

@@ -11,6 +11,7 @@ mod loops;
 mod mounts;
 pub(crate) mod names;
 mod nfs;
+mod objects;
 mod options;
 mod payload;
 mod propagation;
@@ -22,17 +23,20 @@ mod tree;
 
 use std::fs::File;
 
-use mountright_model::{Containers, Effect, ErrorKind, Outcome};
+use mountright_model::{Containers, CsiCall, Effect, ErrorKind, Outcome, PodUid, VolumeSpec};
 use nix::mount::MntFlags;
 
 use self::fault::{Fault, Result};
-pub use self::payload::{Completeness, Objects};
+pub(crate) use self::objects::Knowledge;
+pub use self::objects::{Completeness, Objects};
 use self::resolve::Anchors;
 use self::tool::Tools;
+use crate::cluster::Cluster;
+use crate::cri::Cri;
+use crate::csi::{Drivers, Order};
 use crate::holds::Holds;
 
-const NO_DRIVERS: &str = "this release of mountright-node has no CSI drivers to call";
-const NO_CLUSTER: &str = "this release of mountright-node has no API server to ask";
+const NO_CLUSTER: &str = "there is no API server to ask";
 
 /// What is known of the node's container runtime.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -51,18 +55,40 @@ pub struct Host {
     objects: Objects,
     runtime: Runtime,
     holds: Holds,
+    peers: Peers,
+}
+
+/// The other programs that effects call.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Peers {
+    pub(crate) drivers: Drivers,
+    pub(crate) cluster: Option<Cluster>,
+    pub(crate) runtime: Option<Cri>,
 }
 
 impl Host {
     /// An interpreter for the open directory `root`. Every tool that it starts inherits that
     /// descriptor, and so any lock on it.
     pub fn new(root: File, objects: Objects, runtime: Runtime) -> Self {
-        Self { anchors: Anchors::new(root.into()), objects, runtime, holds: Holds::default() }
+        let (holds, peers) = Default::default();
+        Self { anchors: Anchors::new(root.into()), objects, runtime, holds, peers }
     }
 
     /// Counts the pods in `holds` as running, whatever else is known of the runtime.
     pub(crate) fn with_holds(self, holds: Holds) -> Self {
         Self { holds, ..self }
+    }
+
+    pub(crate) fn with_peers(self, peers: Peers) -> Self {
+        Self { peers, ..self }
+    }
+
+    pub(crate) fn drivers(&self) -> &Drivers {
+        &self.peers.drivers
+    }
+
+    pub(crate) fn cluster(&self) -> Option<&Cluster> {
+        self.peers.cluster.as_ref()
     }
 
     /// Performs `effect` once. It blocks for as long as the kernel or a tool does.
@@ -74,6 +100,8 @@ impl Host {
         let at = &self.anchors;
         let tools = Tools::new(at.root());
         let done = |()| Outcome::Done;
+        let cluster =
+            || self.cluster().ok_or_else(|| Fault::new(ErrorKind::Unavailable, NO_CLUSTER));
         match effect {
             Effect::Stat(path) => files::stat(at, path),
             Effect::ListDir(path) => files::list(at, path),
@@ -133,21 +161,37 @@ impl Host {
             Effect::CheckFilesystem(disk) => {
                 disk::Device::of(at, disk)?.check(tools).map(Outcome::Exit)
             }
-            Effect::AskRuntime(pod) if self.holds.contains(pod) => {
-                Ok(Outcome::Containers(Containers::Running))
+            Effect::AskRuntime(pod) => self.containers(pod).map(Outcome::Containers),
+            Effect::CsiStage(call, spec) => Ok(self.drivers().stage(&self.order(call, spec)?)?),
+            Effect::CsiPublish(call, spec) => {
+                Ok(self.drivers().publish(&self.order(call, spec)?)?)
             }
-            Effect::AskRuntime(_) => Ok(Outcome::Containers(match self.runtime {
-                Runtime::Unknown => Containers::NoRuntime,
-                Runtime::VouchedAbsent => Containers::Stopped,
-            })),
-            Effect::CsiStage(..)
-            | Effect::CsiPublish(..)
-            | Effect::CsiUnpublish(_)
-            | Effect::CsiUnstage(_) => Err(Fault::new(ErrorKind::Unavailable, NO_DRIVERS)),
-            Effect::ReadNode | Effect::ReadNodeForUpdate | Effect::WriteInUse(_) => {
-                Err(Fault::new(ErrorKind::Unavailable, NO_CLUSTER))
+            Effect::CsiExpand(call, spec, size) => {
+                Ok(self.drivers().expand(&self.order(call, spec)?, *size)?)
+            }
+            Effect::CsiUnpublish(call) => Ok(self.drivers().unpublish(call)?),
+            Effect::CsiUnstage(call) => Ok(self.drivers().unstage(call)?),
+            Effect::ReadNode => Ok(Outcome::Node(cluster()?.read_node()?)),
+            Effect::ReadNodeForUpdate => Ok(Outcome::Node(cluster()?.read_node_for_update()?)),
+            Effect::WriteInUse(names) => Ok(cluster()?.write_in_use(names).map(done)?),
+            Effect::WriteClaimSize(claim, size) => {
+                Ok(cluster()?.write_claim_size(claim, *size).map(done)?)
             }
             _ => Err(Fault::new(ErrorKind::Unavailable, "this node cannot do that")),
         }
+    }
+
+    fn containers(&self, pod: &PodUid) -> Result<Containers> {
+        Ok(match (&self.peers.runtime, self.runtime) {
+            _ if self.holds.contains(pod) => Containers::Running,
+            (Some(runtime), _) => runtime.containers(pod)?,
+            (None, Runtime::Unknown) => Containers::NoRuntime,
+            (None, Runtime::VouchedAbsent) => Containers::Stopped,
+        })
+    }
+
+    fn order<'a>(&'a self, call: &'a CsiCall, spec: &'a VolumeSpec) -> Result<Order<'a>> {
+        let csi = spec.kind.csi().ok_or_else(|| Fault::other("it is no CSI volume"))?;
+        Ok(Order { call, spec, csi, cluster: self.cluster() })
     }
 }

@@ -4,66 +4,26 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::io::{Read, Write};
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::fchown;
 use std::path::PathBuf;
-use std::sync::{Arc, PoisonError, RwLock};
 
 use mountright_model::{
-    ErrorKind, FileKind, FileName, MissingContent, Mode, ObjectData, ObjectRef, Outcome, Path,
-    Payload, PayloadFile, SourceId,
+    ErrorKind, FileKind, FileName, MissingContent, Mode, ObjectRef, Outcome, Path, Payload,
+    PayloadFile,
 };
 use nix::errno::Errno;
 use nix::fcntl::OFlag;
+use nix::sys::stat;
 
 use super::fault::{Fault, Result};
 use super::files::mode_of;
+use super::objects::{Objects, Snapshot};
 use super::resolve::{Anchors, CONFINED, HANDLE, open_in};
 use super::{files, names};
 
 const DIRECTORY: Mode = Mode(0o755);
 /// A directory gets this with a pod's `fsGroup`, which is no part of the payload.
 const SETGID: u16 = 0o2000;
-
-/// Whether an object that a source does not hold is known not to exist.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Completeness {
-    /// It is: all of the source was read.
-    Complete,
-    /// It is not: it may be in a part that could not be read.
-    Partial,
-}
-
-type Held = (BTreeMap<ObjectRef, Arc<ObjectData>>, Completeness);
-
-/// The ConfigMaps and Secrets of each source. Clones share them.
-#[derive(Clone, Debug, Default)]
-pub struct Objects(Arc<RwLock<BTreeMap<SourceId, Held>>>);
-
-impl Objects {
-    /// Replaces all that `source` holds, at once.
-    pub fn replace(
-        &self,
-        source: SourceId,
-        objects: BTreeMap<ObjectRef, Arc<ObjectData>>,
-        completeness: Completeness,
-    ) {
-        let mut sources = self.0.write().unwrap_or_else(PoisonError::into_inner);
-        sources.insert(source, (objects, completeness));
-    }
-
-    /// The objects of `payload`, all as of one moment.
-    fn snapshot<'a>(&self, payload: &'a Payload) -> Snapshot<'a> {
-        let sources = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        let known = |object: &'a ObjectRef| {
-            let (objects, completeness) = sources.get(&object.source)?;
-            let data = objects.get(object).cloned();
-            (data.is_some() || *completeness == Completeness::Complete).then_some((object, data))
-        };
-        payload.objects().filter_map(known).collect()
-    }
-}
-
-/// Each object's data, or `None` if it is known not to exist. One that may exist is left out.
-type Snapshot<'a> = BTreeMap<&'a ObjectRef, Option<Arc<ObjectData>>>;
 
 pub(super) fn make_version(at: &Anchors, path: &Path) -> Result<FileName> {
     let name = FileName::new(&format!("..{}", files::fresh_name()))?;
@@ -94,7 +54,7 @@ fn files_of<'a>(
 }
 
 pub(super) fn write(at: &Anchors, objects: &Objects, path: &Path, payload: &Payload) -> Result<()> {
-    let snapshot = objects.snapshot(payload);
+    let snapshot = objects.snapshot(payload.objects());
     let wanted = files_of(payload, &snapshot)?;
     let top = at.open(path, HANDLE)?;
     for (path, file) in wanted {
@@ -110,7 +70,11 @@ fn write_file(top: &OwnedFd, path: &std::path::Path, file: PayloadFile<'_>) -> R
     for parent in parents {
         dir = files::ensure_dir(&dir, parent, DIRECTORY)?;
     }
-    Ok(files::create(&dir, name, file.mode, OFlag::O_EXCL)?.write_all(file.bytes)?)
+    let mut made = files::create(&dir, name, file.mode, OFlag::O_EXCL)?;
+    if file.owner.is_some() {
+        fchown(&made, file.owner, None)?;
+    }
+    Ok(made.write_all(file.bytes)?)
 }
 
 pub(super) fn compare(
@@ -119,7 +83,7 @@ pub(super) fn compare(
     path: &Path,
     payload: &Payload,
 ) -> Result<Outcome> {
-    let snapshot = objects.snapshot(payload);
+    let snapshot = objects.snapshot(payload.objects());
     let wanted = files_of(payload, &snapshot)?;
     let top = at.open(path, HANDLE).map_err(Fault::from);
     match top.and_then(|top| holds(&top, &wanted)) {
@@ -150,7 +114,11 @@ fn holds(top: &OwnedFd, wanted: &BTreeMap<PathBuf, PayloadFile<'_>>) -> Result<b
     }
     for (path, file) in wanted {
         let found = open_in(top, path.as_os_str(), OFlag::O_PATH, CONFINED)?;
-        if files::kind_of(&found)? != FileKind::File || mode_of(&found)? != file.mode.0 {
+        let owner = stat::fstat(&found)?.st_uid;
+        if files::kind_of(&found)? != FileKind::File
+            || mode_of(&found)? != file.mode.0
+            || file.owner.is_some_and(|wanted| wanted != owner)
+        {
             return Ok(false);
         }
         let mut bytes = Vec::with_capacity(file.bytes.len());

@@ -1,0 +1,277 @@
+//! Requests to the API server. No body is ever logged or quoted, since it may be a Secret.
+
+use std::sync::{Arc, PoisonError, RwLock};
+use std::time::Duration;
+
+use http::header::{CONTENT_TYPE, RETRY_AFTER};
+use http::{Method, Request, StatusCode};
+use http_body_util::BodyExt;
+use kube::client::Body;
+use kube::{Client, Resource};
+use mountright_model::{Error, ErrorKind, ObjectName};
+use serde::Deserialize;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use tokio::sync::Notify;
+
+use super::Kubeconfig;
+use crate::tasks::{block_on, root_cause};
+
+const TIMEOUT: Duration = Duration::from_secs(15);
+const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
+const LONGEST_MESSAGE: usize = 500;
+
+#[derive(Clone)]
+pub(super) struct Api(Arc<Shared>);
+
+struct Shared {
+    kubeconfig: Kubeconfig,
+    client: RwLock<Client>,
+    returned: Notify,
+}
+
+/// The path and query of a collection or an object.
+#[derive(Clone, Debug)]
+pub(super) struct Url(String);
+
+/// Why a request gave no usable answer.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("{message}")]
+pub(super) struct Failure {
+    /// What the server answered, if it did.
+    pub(super) code: Option<StatusCode>,
+    pub(super) retry_after: Duration,
+    message: String,
+}
+
+/// How a server explains a refusal.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Status {
+    code: u16,
+    message: String,
+}
+
+/// The lines of an answer that goes on.
+pub(super) struct Lines {
+    body: Body,
+    pending: Vec<u8>,
+}
+
+impl Url {
+    pub(super) fn all<K: Resource<DynamicType = ()>>(namespace: Option<&str>) -> Self {
+        Self(K::url_path(&(), namespace.map(escape).as_deref()))
+    }
+
+    pub(super) fn global<K: Resource<DynamicType = ()>>(name: &str) -> Self {
+        Self::all::<K>(None).join(name)
+    }
+
+    pub(super) fn of<K: Resource<DynamicType = ()>>(name: &ObjectName) -> Self {
+        Self::all::<K>(Some(&name.namespace)).join(&name.name)
+    }
+
+    pub(super) fn join(&self, name: &str) -> Self {
+        Self(format!("{}/{}", self.0, escape(name)))
+    }
+
+    pub(super) fn with(&self, key: &str, value: &str) -> Self {
+        let separator = if self.0.contains('?') { '&' } else { '?' };
+        Self(format!("{}{separator}{key}={}", self.0, escape(value)))
+    }
+
+    /// The members of this collection whose `field` is `value`.
+    pub(super) fn having(&self, field: &str, value: &str) -> Self {
+        self.with("fieldSelector", &format!("{field}={value}"))
+    }
+}
+
+fn escape(text: &str) -> String {
+    form_urlencoded::byte_serialize(text.as_bytes()).collect()
+}
+
+impl Api {
+    pub(super) fn new(kubeconfig: Kubeconfig) -> Result<Self, String> {
+        let client = block_on(async { kubeconfig.client() })?.into();
+        Ok(Self(Arc::new(Shared { kubeconfig, client, returned: Notify::new() })))
+    }
+
+    /// Takes up credentials that were rotated. A file that is unusable just now changes nothing.
+    pub(super) fn renew_credentials(&self) {
+        if let Ok(client) = self.0.kubeconfig.reread().and_then(|it| it.client()) {
+            *self.0.client.write().unwrap_or_else(PoisonError::into_inner) = client;
+        }
+    }
+
+    /// Signals that the server answers again.
+    pub(super) fn returned(&self) -> &Notify {
+        &self.0.returned
+    }
+
+    /// Reads from the store, never from a cache that may lag.
+    pub(super) async fn get<T: DeserializeOwned>(&self, url: &Url) -> Result<T, Failure> {
+        self.exchange(Method::GET, url, None).await
+    }
+
+    /// As [`Self::get`], for an object that need not exist.
+    pub(super) async fn find<T: DeserializeOwned>(&self, url: &Url) -> Result<Option<T>, Failure> {
+        match self.get(url).await {
+            Err(failure) if failure.is(StatusCode::NOT_FOUND) => Ok(None),
+            result => result.map(Some),
+        }
+    }
+
+    pub(super) async fn create<T: DeserializeOwned>(
+        &self,
+        url: &Url,
+        object: &Value,
+    ) -> Result<T, Failure> {
+        self.exchange(Method::POST, url, Some(object)).await
+    }
+
+    /// Merges `patch` in. If that holds a `resourceVersion`, the object must still be at it.
+    pub(super) async fn patch(&self, url: &Url, patch: &Value) -> Result<(), Failure> {
+        self.exchange::<serde::de::IgnoredAny>(Method::PATCH, url, Some(patch)).await.map(drop)
+    }
+
+    pub(super) async fn stream(&self, url: &Url) -> Result<Lines, Failure> {
+        let body = within(TIMEOUT, self.send(Method::GET, url, None)).await?;
+        Ok(Lines { body, pending: Vec::new() })
+    }
+
+    async fn exchange<T: DeserializeOwned>(
+        &self,
+        method: Method,
+        url: &Url,
+        body: Option<&Value>,
+    ) -> Result<T, Failure> {
+        let whole = async {
+            let answer = self.send(method, url, body).await?;
+            parse(&answer.collect_bytes().await.map_err(Failure::silence)?)
+        };
+        within(TIMEOUT, whole).await
+    }
+
+    async fn send(&self, method: Method, url: &Url, body: Option<&Value>) -> Result<Body, Failure> {
+        let is_patch = method == Method::PATCH;
+        let format = if is_patch { "application/merge-patch+json" } else { "application/json" };
+        let body = body.map(Value::to_string).unwrap_or_default().into_bytes();
+        let request = Request::builder().method(method).uri(&url.0).header(CONTENT_TYPE, format);
+        let request = request.body(body.into()).map_err(Failure::silence)?;
+        let client = self.0.client.read().unwrap_or_else(PoisonError::into_inner).clone();
+        let (head, body) = client.send(request).await.map_err(Failure::silence)?.into_parts();
+        if head.status.is_success() {
+            return Ok(body);
+        }
+        let status: Status =
+            parse(&body.collect_bytes().await.unwrap_or_default()).unwrap_or_default();
+        let seconds = head.headers.get(RETRY_AFTER).and_then(|it| it.to_str().ok()?.parse().ok());
+        let retry_after = Duration::from_secs(seconds.unwrap_or(0)).min(LONGEST_RETRY_AFTER);
+        Err(Failure { retry_after, ..Status { code: head.status.as_u16(), ..status }.into() })
+    }
+}
+
+impl Lines {
+    /// The next whole line, or `None` once the answer has ended.
+    pub(super) async fn next(&mut self) -> Result<Option<Vec<u8>>, Failure> {
+        let mut searched = 0;
+        loop {
+            if let Some(at) = self.pending[searched..].iter().position(|byte| *byte == b'\n') {
+                let rest = self.pending.split_off(searched + at + 1);
+                return Ok(Some(std::mem::replace(&mut self.pending, rest)));
+            }
+            searched = self.pending.len();
+            let Some(frame) = self.body.frame().await else { return Ok(None) };
+            self.pending.extend(frame.map_err(Failure::silence)?.into_data().unwrap_or_default());
+        }
+    }
+}
+
+pub(super) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Failure> {
+    serde_json::from_slice(json).map_err(|error| {
+        Failure::other(format!("the answer is not understood at its byte {}", error.column()))
+    })
+}
+
+pub(super) async fn within<T>(
+    limit: Duration,
+    work: impl Future<Output = Result<T, Failure>>,
+) -> Result<T, Failure> {
+    let late = |_| Failure::other(format!("no answer in {} s", limit.as_secs()));
+    tokio::time::timeout(limit, work).await.map_err(late)?
+}
+
+impl Failure {
+    pub(super) fn other(message: String) -> Self {
+        Self { code: None, retry_after: Duration::ZERO, message }
+    }
+
+    fn silence(error: impl std::error::Error) -> Self {
+        Self::other(root_cause(&error))
+    }
+
+    pub(super) fn is(&self, code: StatusCode) -> bool {
+        self.code == Some(code)
+    }
+}
+
+impl From<Status> for Failure {
+    fn from(Status { code, message }: Status) -> Self {
+        let code = StatusCode::from_u16(code).unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+        let said: String = message.chars().take(LONGEST_MESSAGE).collect();
+        let message = if said.is_empty() { code.to_string() } else { format!("{code}: {said}") };
+        Self { code: Some(code), retry_after: Duration::ZERO, message }
+    }
+}
+
+impl From<Failure> for Error {
+    fn from(failure: Failure) -> Self {
+        let kind = match failure.code {
+            Some(StatusCode::CONFLICT) => ErrorKind::Changed,
+            Some(StatusCode::NOT_FOUND) => ErrorKind::NotFound,
+            Some(code) if code.is_client_error() => ErrorKind::Refused,
+            // A server that fails or falls silent may have stored the write all the same.
+            _ => ErrorKind::Uncertain,
+        };
+        Self::new(kind, &format!("API server: {failure}"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use k8s_openapi::api::core::v1::{PersistentVolume, Secret};
+
+    use super::*;
+
+    #[test]
+    fn a_name_stays_one_part_of_a_url() {
+        let url = Url::global::<PersistentVolume>("../secrets?x#y");
+        assert_eq!(url.0, "/api/v1/persistentvolumes/..%2Fsecrets%3Fx%23y");
+        let url = Url::all::<Secret>(Some("a/b")).having("metadata.name", "c&d").with("watch", "1");
+        let expected =
+            "/api/v1/namespaces/a%2Fb/secrets?fieldSelector=metadata.name%3Dc%26d&watch=1";
+        assert_eq!(url.0, expected);
+    }
+
+    #[test]
+    fn an_answer_that_does_not_parse_is_not_quoted() {
+        let failure = parse::<Secret>(br#"{"data": "hunter2"}"#).unwrap_err();
+        assert!(!failure.to_string().contains("hunter2"), "{failure}");
+    }
+
+    #[test]
+    fn only_a_clear_no_means_that_nothing_was_written() {
+        let kind = |code| Error::from(Failure::from(Status { code, ..Status::default() })).kind();
+        use ErrorKind::{Changed, NotFound, Refused, Uncertain};
+        let expected = [Changed, NotFound, Refused, Refused, Uncertain, Uncertain];
+        assert_eq!([409, 404, 403, 429, 500, 504].map(kind), expected);
+        assert_eq!(Error::from(Failure::other("reset".into())).kind(), Uncertain);
+    }
+
+    #[test]
+    fn a_line_that_was_cut_off_is_not_given() {
+        let mut lines = Lines { body: b"c\nd\ncut".to_vec().into(), pending: b"a\nb".into() };
+        let read: Vec<_> = std::iter::from_fn(|| block_on(lines.next()).unwrap()).collect();
+        assert_eq!(read, [&b"a\n"[..], b"bc\n", b"d\n"]);
+    }
+}

@@ -1,0 +1,184 @@
+//! Telling the cluster which CSI drivers this node has: on the Node, and in its CSINode.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::storage::v1::{CSINode, CSINodeDriver, VolumeNodeResources};
+use mountright_model::NodeName;
+use serde::de::IgnoredAny;
+use serde_json::{Value, json};
+use tokio::sync::watch::Receiver;
+
+use super::api::{Api, Failure, Url};
+use super::retry::Retry;
+use crate::csi::{DriverInfo, Roll};
+
+const NODE_IDS: &str = "csi.volume.kubernetes.io/nodeid";
+
+/// What is to be said. A driver that is in neither list may only be slow to register again.
+#[derive(Default, PartialEq)]
+struct Census {
+    present: Vec<DriverInfo>,
+    left: Vec<String>,
+}
+
+/// Keeps the cluster up to date. `uid` is the Node's, while there is one.
+pub(super) async fn publish(
+    node: NodeName,
+    mut roll: Receiver<Roll>,
+    mut uid: Receiver<Option<String>>,
+    mut retry: Retry,
+) {
+    loop {
+        let census = Census::of(&roll.borrow_and_update());
+        let has_node = uid.borrow_and_update().is_some();
+        if has_node
+            && census != Census::default()
+            && let Err(failure) = census.write(&retry.api, &node).await
+        {
+            retry.failed(&failure).await;
+            continue;
+        }
+        retry.succeeded();
+        tokio::select! {
+            Ok(()) = roll.changed() => {}
+            Ok(()) = uid.changed() => {}
+            else => return,
+        }
+    }
+}
+
+impl Census {
+    fn of(roll: &Roll) -> Self {
+        let left = roll.departed().map(ToString::to_string).collect();
+        Self { present: roll.chosen().cloned().collect(), left }
+    }
+
+    /// The labels go first: a provisioner expects one for each topology key in the CSINode.
+    async fn write(&self, api: &Api, name: &NodeName) -> Result<(), Failure> {
+        let url = Url::global::<Node>(name.as_str());
+        let node: Node = api.get(&url).await?;
+        if let Some(patch) = self.node_patch(&node).map_err(Failure::other)? {
+            api.patch(&url, &patch).await?;
+        }
+        let owners =
+            json!([{"apiVersion": "v1", "kind": "Node", "name": name, "uid": node.metadata.uid}]);
+        let url = Url::global::<CSINode>(name.as_str());
+        loop {
+            let Some(found) = api.find::<CSINode>(&url).await? else {
+                let created = json!({"apiVersion": "storage.k8s.io/v1", "kind": "CSINode",
+                    "metadata": {"name": name, "ownerReferences": owners},
+                    "spec": {"drivers": self.next_list(&[])},
+                });
+                return api
+                    .create::<IgnoredAny>(&Url::all::<CSINode>(None), &created)
+                    .await
+                    .map(drop);
+            };
+            let drivers = self.next_list(&found.spec.drivers);
+            let is_last = drivers == self.next_list(&drivers);
+            let version = found.metadata.resource_version;
+            let metadata = json!({"resourceVersion": version, "ownerReferences": owners});
+            api.patch(&url, &json!({"metadata": metadata, "spec": {"drivers": drivers}})).await?;
+            if is_last {
+                return Ok(());
+            }
+        }
+    }
+
+    fn node_patch(&self, node: &Node) -> Result<Option<Value>, String> {
+        let written = node.metadata.annotations.as_ref().and_then(|all| all.get(NODE_IDS));
+        let before: BTreeMap<String, String> =
+            written.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
+        let mut ids = before.clone();
+        ids.retain(|driver, _| !self.left.contains(driver));
+        let mut labels = BTreeMap::new();
+        for DriverInfo { name, node_id, topology, .. } in &self.present {
+            ids.insert(name.to_string(), node_id.clone());
+            for (key, value) in topology {
+                match node.metadata.labels.as_ref().and_then(|all| all.get(key)) {
+                    None => _ = labels.insert(key, value),
+                    Some(has) if has == value => {}
+                    Some(has) => {
+                        return Err(format!(
+                            "driver {name} says {key}={value}, but the Node has {has}"
+                        ));
+                    }
+                }
+            }
+        }
+        let annotation = (!ids.is_empty()).then(|| json!(ids).to_string());
+        Ok((ids != before || !labels.is_empty()).then(|| {
+            json!({"metadata": {
+                "resourceVersion": node.metadata.resource_version,
+                "annotations": {NODE_IDS: annotation},
+                "labels": labels,
+            }})
+        }))
+    }
+
+    /// The list after one write. An entry may not change, so it must go before it can come back.
+    fn next_list(&self, listed: &[CSINodeDriver]) -> Vec<CSINodeDriver> {
+        let wanted: Vec<_> = self.present.iter().map(entry).collect();
+        let stays = |it: &&CSINodeDriver| {
+            let is_outdated = wanted.iter().any(|new| new.name == it.name && !is_same(new, it));
+            !is_outdated && !self.left.contains(&it.name)
+        };
+        let is_new = |new: &&CSINodeDriver| listed.iter().all(|it| it.name != new.name);
+        listed.iter().filter(stays).chain(wanted.iter().filter(is_new)).cloned().collect()
+    }
+}
+
+fn entry(driver: &DriverInfo) -> CSINodeDriver {
+    CSINodeDriver {
+        name: driver.name.to_string(),
+        node_id: driver.node_id.clone(),
+        topology_keys: Some(driver.topology.keys().cloned().collect()),
+        allocatable: driver.volume_limit.map(|count| VolumeNodeResources { count: Some(count) }),
+    }
+}
+
+fn is_same(one: &CSINodeDriver, other: &CSINodeDriver) -> bool {
+    let keys = |it: &CSINodeDriver| -> std::collections::BTreeSet<_> {
+        it.topology_keys.iter().flatten().cloned().collect()
+    };
+    (&one.node_id, &one.allocatable, keys(one)) == (&other.node_id, &other.allocatable, keys(other))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn driver(name: &str, node_id: &str) -> DriverInfo {
+        let mut driver = DriverInfo::example(name);
+        driver.node_id = node_id.into();
+        driver.topology.insert("zone".into(), "a".into());
+        driver
+    }
+
+    #[test]
+    fn an_entry_that_changes_goes_first_and_a_silent_drivers_stays() {
+        let listed = [driver("moved", "1"), driver("silent", "1"), driver("gone", "1")];
+        let census = Census { present: vec![driver("moved", "2")], left: vec!["gone".into()] };
+        let first = census.next_list(&listed.each_ref().map(entry));
+        assert_eq!(first, [entry(&listed[1])]);
+        let second = census.next_list(&first);
+        assert_eq!(second, [entry(&listed[1]), entry(&census.present[0])]);
+        assert_eq!(census.next_list(&second), second);
+    }
+
+    #[test]
+    fn a_label_is_added_but_never_overwritten() {
+        let census = Census { present: vec![driver("d", "1")], left: Vec::new() };
+        let patch = |labels: Value| {
+            let metadata = json!({"labels": labels, "annotations": {NODE_IDS: r#"{"d":"1"}"#}});
+            census.node_patch(&serde_json::from_value(json!({"metadata": metadata})).unwrap())
+        };
+        assert_eq!(patch(json!({})).unwrap().unwrap()["metadata"]["labels"], json!({"zone": "a"}));
+        assert_eq!(patch(json!({"zone": "a"})), Ok(None));
+        assert_eq!(
+            patch(json!({"zone": "b"})),
+            Err("driver d says zone=a, but the Node has b".into())
+        );
+    }
+}

@@ -1,0 +1,99 @@
+//! How a task that follows something tries again, and says how it fares.
+
+use std::hash::{BuildHasher, RandomState};
+use std::time::{Duration, Instant};
+
+use http::StatusCode;
+
+use super::api::{Api, Failure};
+use crate::tasks::Pauses;
+
+/// The authorizer learns of a new pod a moment after its node does, and a write may lose a race.
+const PATIENCE: Duration = Duration::from_millis(300);
+const LONGEST_PAUSE: Duration = Duration::from_secs(30);
+
+/// How a task takes part in finding out that the server is back.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Role {
+    /// It tries often, and wakes the others. One task does, so a weak server is not swamped.
+    Scout,
+    Follower,
+}
+
+/// Is told why a task fails, or `None` when it no longer does.
+pub(super) type Report = Box<dyn Fn(Option<String>) + Send + Sync>;
+
+pub(super) struct Retry {
+    pub(super) api: Api,
+    role: Role,
+    report: Report,
+    failing: Option<Failing>,
+}
+
+struct Failing {
+    since: Instant,
+    pauses: Pauses,
+    reported: Option<String>,
+}
+
+impl Retry {
+    pub(super) fn new(api: Api, role: Role, report: Report) -> Self {
+        Self { api, role, report, failing: None }
+    }
+
+    /// Makes `attempt` until it succeeds. Call [`Self::succeeded`] once its result is passed on.
+    pub(super) async fn insist<T, F>(&mut self, attempt: impl Fn() -> F) -> T
+    where
+        F: Future<Output = Result<T, Failure>>,
+    {
+        loop {
+            match attempt().await {
+                Ok(value) => return value,
+                Err(failure) => self.failed(&failure).await,
+            }
+        }
+    }
+
+    pub(super) fn succeeded(&mut self) {
+        if self.failing.take().is_some_and(|failing| failing.reported.is_some()) {
+            (self.report)(None);
+            if self.role == Role::Scout {
+                self.api.returned().notify_waiters();
+            }
+        }
+    }
+
+    /// Returns when it is time for the next attempt.
+    pub(super) async fn failed(&mut self, failure: &Failure) {
+        let failing = self.failing.get_or_insert_with(|| Failing {
+            since: Instant::now(),
+            pauses: match self.role {
+                Role::Scout => Pauses::default(),
+                Role::Follower => Pauses::up_to(LONGEST_PAUSE),
+            },
+            reported: None,
+        });
+        let passing = [StatusCode::FORBIDDEN, StatusCode::CONFLICT, StatusCode::GONE];
+        let may_pass = passing.iter().any(|code| failure.is(*code));
+        let why = Some(failure.to_string());
+        if failing.reported != why && !(may_pass && failing.since.elapsed() < PATIENCE) {
+            failing.reported.clone_from(&why);
+            (self.report)(why);
+        }
+        tokio::time::sleep(failure.retry_after).await;
+        tokio::select! {
+            () = failing.pauses.wait(Duration::ZERO) => {}
+            () = self.api.returned().notified() => failing.pauses.restart(),
+        }
+        let may_be_expired = failure.code.is_none() || failure.is(StatusCode::UNAUTHORIZED);
+        if self.role == Role::Scout && may_be_expired {
+            self.api.renew_credentials();
+        }
+    }
+}
+
+/// Up to a quarter less than `period`, so that tasks and nodes do not keep in step.
+pub(super) fn spread(period: Duration) -> Duration {
+    let thousandths = (RandomState::new().hash_one(()) % 250) as u32;
+    period - period / 1000 * thousandths
+}

@@ -60,7 +60,7 @@ pub(super) struct Lines {
 
 impl Url {
     pub(super) fn all<K: Resource<DynamicType = ()>>(namespace: Option<&str>) -> Self {
-        Self(K::url_path(&(), namespace.map(escape).as_deref()))
+        Self(K::url_path(&(), namespace))
     }
 
     pub(super) fn global<K: Resource<DynamicType = ()>>(name: &str) -> Self {

@@ -8,7 +8,8 @@ use http::StatusCode;
 use super::api::{Api, Failure};
 use crate::tasks::Pauses;
 
-/// The authorizer learns of a new pod a moment after its node does, and a write may lose a race.
+/// The authorizer learns of a pod a moment after its node does, writes lose races, and watches
+/// expire. None of that is worth a word unless it lasts this long.
 const PATIENCE: Duration = Duration::from_millis(300);
 const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
@@ -31,6 +32,8 @@ pub(super) struct Retry {
 }
 
 struct Failing {
+    /// The last answer, and since when it has been that one.
+    code: Option<StatusCode>,
     since: Instant,
     pauses: Pauses,
     reported: Option<String>,
@@ -66,6 +69,7 @@ impl Retry {
     /// Returns when it is time for the next attempt.
     pub(super) async fn failed(&mut self, failure: &Failure) {
         let failing = self.failing.get_or_insert_with(|| Failing {
+            code: failure.code,
             since: Instant::now(),
             pauses: match self.role {
                 Role::Scout => Pauses::default(),
@@ -73,6 +77,9 @@ impl Retry {
             },
             reported: None,
         });
+        if std::mem::replace(&mut failing.code, failure.code) != failure.code {
+            failing.since = Instant::now();
+        }
         let passing = [StatusCode::FORBIDDEN, StatusCode::CONFLICT, StatusCode::GONE];
         let may_pass = passing.iter().any(|code| failure.is(*code));
         let why = Some(failure.to_string());

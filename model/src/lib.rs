@@ -10,6 +10,7 @@ extern crate alloc;
 #[cfg(any(test, feature = "manifests"))]
 extern crate std;
 
+mod cloud;
 mod container;
 mod effect;
 mod event;
@@ -26,6 +27,7 @@ mod payload;
 mod record;
 mod spec;
 
+pub use cloud::{CloudCall, CloudReply, CloudStatus, CloudVolume, Holder, NewVolume};
 pub use container::{
     Container, ContainerLabel, Label, Part, Propagation, RecursiveReadOnly, SubPath, VolumeMount,
 };
@@ -38,8 +40,8 @@ pub use kind::{
 };
 pub use mount::{MountOption, MountOptions, MountSpec, Store};
 pub use names::{
-    ContainerName, DiskId, DriverName, FileName, FsType, InnerName, InvalidName, NodeName,
-    ObjectName, OuterName, PodUid, SourceId, VolumeHandle,
+    CinderId, ContainerName, DiskId, DriverName, FileName, FsType, InnerName, InstanceId,
+    InvalidName, NodeName, ObjectName, OuterName, PodUid, SourceId, VolumeHandle,
 };
 pub use outcome::{
     Containers, DiskContent, Entry, Error, ErrorKind, FileKind, MountMatch, NodeStatus, Outcome,

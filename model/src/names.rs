@@ -141,6 +141,36 @@ text_type!(
     check_fs_type
 );
 
+text_type!(
+    /// A Cinder volume's ID, in lower case. It is safe as a file's name and in a URL.
+    CinderId,
+    "Cinder volume ID",
+    check_cloud_id
+);
+text_type!(
+    /// A Nova server's ID, likewise.
+    InstanceId,
+    "instance ID",
+    check_cloud_id
+);
+
+impl crate::path::sealed::Sealed for &CinderId {}
+
+impl crate::Component for &CinderId {
+    fn text(&self) -> &str {
+        &self.0
+    }
+}
+
+fn check_cloud_id(text: &str) -> Validity {
+    let is_plain = text.bytes().all(|it| matches!(it, b'a'..=b'z' | b'0'..=b'9' | b'-'));
+    if is_plain && (1..=64).contains(&text.len()) {
+        Ok(())
+    } else {
+        Err("it must be 1 to 64 lower-case letters, digits and hyphens")
+    }
+}
+
 macro_rules! from_file_name {
     ($($name:ident),*) => {$(
         impl From<FileName> for $name {

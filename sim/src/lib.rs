@@ -26,6 +26,8 @@ mod action;
 mod agent;
 mod calm;
 mod check;
+#[doc(hidden)]
+pub mod cloud;
 mod cluster;
 mod condition;
 #[doc(hidden)]

@@ -9,6 +9,7 @@ use mountright_engine::{Command, Config, Input, Reconciler, Report, Subject, Tas
 use mountright_model::Event;
 
 use super::desk::{Desk, Question};
+use super::events::{Herald, News};
 use super::journal::{self, Journal};
 use super::meter::Meter;
 use super::monitor::Monitor;
@@ -21,7 +22,6 @@ use super::timers::Timers;
 use super::workers::Workers;
 use super::{Exit, Fatal, Format, Lifetime, Message, Settings, survey};
 use crate::holds::Holds;
-use crate::metrics::Metrics;
 use crate::source::{Sources, Update};
 
 /// Working out the status visits every pod, so a burst of changes is reported together.
@@ -36,6 +36,7 @@ pub(super) struct Driver {
     sources: Sources,
     desk: Desk,
     journal: Journal,
+    herald: Option<Herald>,
     meter: Meter,
     sharing: Sharing,
     metrics_address: Option<SocketAddr>,
@@ -53,6 +54,9 @@ impl Driver {
         settings: &Settings,
     ) -> Self {
         let sources = Sources::new(&config.sources);
+        // A single run would end before its events were sent.
+        let herald = config.cluster.clone().filter(|_| settings.lifetime == Lifetime::UntilStopped);
+        let meter = Meter::new(workers.host.drivers());
         let (reconciler, commands) = Reconciler::start(config);
         let mut driver = Self {
             reconciler,
@@ -61,7 +65,8 @@ impl Driver {
             sources,
             desk: Desk::new(Roster::new(holds)),
             journal: Journal::default(),
-            meter: Meter::new(Metrics::new()),
+            herald: herald.map(Herald::new),
+            meter,
             sharing: Sharing::of(&root),
             metrics_address: settings.metrics,
             root,
@@ -107,6 +112,7 @@ impl Driver {
                 self.desk.roster.forget_the_gone(&self.reconciler);
                 let slow_at = self.workers.running().values().map(|it| it.started + SLOW);
                 report_at = slow_at.filter(|at| *at > now).min();
+                report_at = report_at.into_iter().chain(self.post_warnings(now)).min();
                 let status = self.status(SLOW);
                 self.journal.record(&status);
                 manager.tell(&status, survey::unreadiness(&self.reconciler));
@@ -170,9 +176,26 @@ impl Driver {
             tracing::info!(%uid, "removed {subject}");
         }
         self.meter.note_end(&self.reconciler, &subject, &worker, succeeded);
+        if let Some(herald) = self.herald.as_ref().filter(|_| succeeded) {
+            self.post(herald.note_success(&self.reconciler, &subject, worker.kind));
+        }
         self.feed(Input::Finished(subject.clone(), report));
         if let (Subject::Pod(pod), TaskKind::ScanPod) = (&subject, worker.kind) {
             self.meter.note_scan(&self.reconciler, pod, succeeded);
+        }
+    }
+
+    /// Returns when the next falls due.
+    fn post_warnings(&mut self, now: Instant) -> Option<Instant> {
+        let herald = self.herald.as_mut()?;
+        let (due, next) = (herald.review(&self.reconciler, now), herald.review_at());
+        self.post(due);
+        next
+    }
+
+    fn post(&self, events: Vec<News>) {
+        if let Some(cluster) = self.workers.host.cluster() {
+            events.into_iter().for_each(|news| cluster.post_event(news.into()));
         }
     }
 

@@ -8,6 +8,7 @@ use mountright_engine::{Reconciler, SelinuxMetrics, Subject, TaskKind};
 use mountright_model::{DriverName, Event, Plugin, PodUid, Slot, StageFolder};
 
 use super::workers::{FeatKind, Worker};
+use crate::csi::Drivers;
 use crate::metrics::Metrics;
 
 pub(super) struct Meter {
@@ -20,7 +21,12 @@ pub(super) struct Meter {
 }
 
 impl Meter {
-    pub(super) fn new(metrics: Arc<Metrics>) -> Self {
+    pub(super) fn new(drivers: &Drivers) -> Self {
+        let metrics = Metrics::new();
+        let shared = metrics.clone();
+        drivers.observe(move |driver, method, code, took| {
+            shared.time_call(driver, method, code, took)
+        });
         let (selinux, wanted, staging) = Default::default();
         Self { metrics, selinux, wanted, staging }
     }

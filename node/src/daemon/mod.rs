@@ -2,6 +2,7 @@
 
 mod desk;
 mod driver;
+mod events;
 mod journal;
 mod meter;
 mod monitor;

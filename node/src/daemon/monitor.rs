@@ -14,7 +14,8 @@ use super::{Message, spawn};
 use crate::Host;
 use crate::control::api::{Code, Failure};
 use crate::control::http::{self, Request};
-use crate::metrics::{Metrics, Usages};
+use crate::csi::Drivers;
+use crate::metrics::{Metrics, Survey, Usages};
 
 /// One more ends the oldest, so clients that dawdle cannot keep others out.
 const MOST_CONNECTIONS: usize = 64;
@@ -25,6 +26,7 @@ const TEXT: &str = "text/plain; charset=utf-8";
 pub(super) struct Monitor {
     sender: Sender<Message>,
     metrics: Arc<Metrics>,
+    drivers: Drivers,
     usages: Arc<Usages>,
 }
 
@@ -35,7 +37,8 @@ impl Monitor {
         host: Arc<Host>,
         root: &Path,
     ) -> Self {
-        Self { sender, usages: Usages::new(host, root.into(), metrics.clone()), metrics }
+        let drivers = host.drivers().clone();
+        Self { sender, drivers, usages: Usages::new(host, root.into(), metrics.clone()), metrics }
     }
 
     pub(super) fn start(self, address: SocketAddr) -> io::Result<()> {
@@ -89,6 +92,7 @@ impl Monitor {
         match request.path.split('?').next().unwrap_or_default() {
             "/metrics" => {
                 let survey = ask(&self.sender, Question::Survey, LOOP_PATIENCE)?;
+                let survey = Survey { sockets: self.drivers.sockets(), ..survey };
                 let usages = self.usages.read(&survey.claims);
                 Ok((prometheus::TEXT_FORMAT, self.metrics.render(&survey, &usages)))
             }

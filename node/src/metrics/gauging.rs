@@ -7,8 +7,8 @@ use std::os::unix::fs::MetadataExt;
 use mountright_model::{CsiCall, Path, Plugin, Slot, VolumeSpec, layout};
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, ResolveFlags, StatxAttributes, StatxFlags};
 
-use crate::Host;
 use crate::host::names;
+use crate::{Host, csi};
 
 /// The unit of a device's size in sysfs, whatever its own sectors are.
 const SECTOR: u64 = 512;
@@ -36,6 +36,18 @@ pub(super) struct Amounts {
     pub(super) used: Option<u64>,
 }
 
+/// What a driver leaves out, or says is negative, is not reported.
+impl From<Option<csi::Amounts>> for Amounts {
+    fn from(said: Option<csi::Amounts>) -> Self {
+        let figure = |pick: fn(csi::Amounts) -> i64| u64::try_from(pick(said?)).ok();
+        Self {
+            total: figure(|it| it.total),
+            available: figure(|it| it.available),
+            used: figure(|it| it.used),
+        }
+    }
+}
+
 impl Gauging {
     /// Nothing, for a hostPath, whose filesystem is not the volume's own.
     pub(crate) fn of(slot: &Slot, spec: &VolumeSpec) -> Option<Self> {
@@ -60,14 +72,17 @@ impl Gauging {
     /// A volume that has just been unmounted, or whose driver does not measure, has no reading.
     pub(super) fn measure(
         &self,
-        _host: &Host,
+        host: &Host,
         root: &std::path::Path,
     ) -> io::Result<Option<Reading>> {
         let absolute = |path: &Path| root.join(names::to_os(path.as_str()));
         match self {
             Self::Filesystem(path) => filesystem(&absolute(path)),
             Self::Device(link) => device(&absolute(link)).map(Some),
-            Self::Driver(_call) => Ok(None),
+            Self::Driver(call) => {
+                let usage = host.drivers().usage(call).map_err(io::Error::other)?;
+                Ok(usage.map(|it| Reading { bytes: it.bytes.into(), inodes: it.inodes.into() }))
+            }
         }
     }
 }

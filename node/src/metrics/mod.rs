@@ -7,8 +7,10 @@ mod usage;
 use std::sync::Arc;
 use std::time::Duration;
 
+use mountright_model::DriverName;
 use prometheus::core::Collector;
 use prometheus::{DEFAULT_BUCKETS, HistogramOpts, HistogramVec, IntCounter, Registry};
+use tonic::Code;
 
 pub(crate) use self::gauging::Gauging;
 pub(crate) use self::survey::{Survey, World};
@@ -23,6 +25,7 @@ pub(crate) struct Metrics {
     registry: Registry,
     operations: HistogramVec,
     waits: HistogramVec,
+    calls: HistogramVec,
     measurements: HistogramVec,
     pub(crate) reconstructions: Attempts,
     pub(crate) forced_cleanups: Attempts,
@@ -52,6 +55,12 @@ impl Metrics {
                 "volume_operation_total_seconds",
                 "How long a pod's volume took from being wanted to being mounted, retries included",
                 &["plugin_name", "operation_name"],
+                BUCKETS,
+            ),
+            calls: histogram(
+                "csi_operations_seconds",
+                "How long one call to a CSI driver took",
+                &["driver_name", "method_name", "grpc_status_code", "migrated"],
                 BUCKETS,
             ),
             measurements: histogram(
@@ -89,6 +98,10 @@ impl Metrics {
         observe(&self.operations, &[plugin, name, status, MIGRATED], took);
     }
 
+    pub(crate) fn time_call(&self, driver: &DriverName, method: &str, code: Code, took: Duration) {
+        observe(&self.calls, &[driver.as_str(), method, &go_name(code), MIGRATED], took);
+    }
+
     pub(crate) fn time_wait(&self, plugin: &str, took: Duration) {
         observe(&self.waits, &[plugin, "overall_volume_mount"], took);
     }
@@ -101,6 +114,13 @@ impl Attempts {
             self.failed.inc();
         }
     }
+}
+
+/// The kubelet's labels have Go's spellings, of which two differ from Rust's.
+fn go_name(code: Code) -> String {
+    let differing = [(Code::Ok, "OK"), (Code::Cancelled, "Canceled")];
+    let found = differing.into_iter().find(|(it, _)| *it == code);
+    found.map_or_else(|| format!("{code:?}"), |(_, name)| name.into())
 }
 
 fn observe(histograms: &HistogramVec, labels: &[&str], took: Duration) {

@@ -2,9 +2,10 @@
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::path::PathBuf;
 
 use mountright_engine::SelinuxMetrics;
-use mountright_model::ObjectName;
+use mountright_model::{DriverName, ObjectName};
 use prometheus::{GaugeVec, Opts, Registry, TextEncoder};
 
 use super::gauging::{Gauging, Reading};
@@ -22,6 +23,8 @@ pub(crate) struct Survey {
     /// The claims that are mounted.
     pub(crate) claims: BTreeMap<ObjectName, Gauging>,
     pub(crate) selinux: SelinuxMetrics,
+    /// Each socket in the registry, and the driver that is registered through it.
+    pub(crate) sockets: Vec<(PathBuf, Option<DriverName>)>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -65,6 +68,14 @@ impl Metrics {
         let volumes = gauge("volume_manager_total_volumes", help, &["plugin_name", "state"]);
         for ((plugin, world), count) in &survey.volumes {
             set(&volumes, &[plugin, world.label()], *count as f64);
+        }
+        let help = "Sockets in the registry of plugins, and those whose driver is registered";
+        let plugins = gauge("plugin_manager_total_plugins", help, &["socket_path", "state"]);
+        for (socket, driver) in &survey.sockets {
+            for world in [World::Desired].into_iter().chain(driver.as_ref().map(|_| World::Actual))
+            {
+                set(&plugins, &[&socket.to_string_lossy(), world.label()], 1.);
+            }
         }
         let help = "Folders of pods that are gone, which are being removed";
         set(&gauge("kubelet_orphan_pod_cleaned_volumes", help, &[]), &[], survey.orphans as f64);

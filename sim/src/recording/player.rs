@@ -111,10 +111,10 @@ impl<'a> Player<'a> {
             Ok(_) | Err(_) => {}
         }
         self.playback.cut_lines.push(self.playback.lines);
-        self.run = match self.run {
-            Run::Over if written.len() == bytes.len() => Run::Over,
-            _ if written.len() == bytes.len() => Run::Cut,
-            _ => Run::Zeroed,
+        self.run = match (written.len() < bytes.len(), self.run == Run::Over) {
+            (true, _) => Run::Zeroed,
+            (false, true) => Run::Over,
+            (false, false) => Run::Cut,
         };
         Ok(Ok(()))
     }

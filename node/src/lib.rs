@@ -22,6 +22,7 @@ mod holds;
 mod host;
 mod logging;
 mod metrics;
+mod openstack;
 mod procfs;
 mod recorder;
 mod root;
@@ -30,3 +31,4 @@ mod tasks;
 
 pub use cli::Cli;
 pub use host::{Completeness, Host, Objects, Runtime};
+pub use openstack::Cloud;

@@ -18,8 +18,12 @@ use crate::{CinderId, InstanceId};
 pub enum CloudCall {
     /// Answers `Volume` or `Absent`.
     Read(CinderId),
-    /// Answers `Volumes`: all of this name, through every page, and perhaps others.
-    Find(String),
+    /// Answers `Volumes`: all whose metadata has this key with this value, through every page, and
+    /// perhaps others.
+    FindTagged(String, String),
+    /// Sets these keys of the metadata, and leaves the others. Answers `Accepted`, and is done by
+    /// then.
+    Tag(CinderId, BTreeMap<String, String>),
     /// Answers `Volume`. Each call makes another volume.
     Create(NewVolume),
     /// Asks for this many GiB. Answers `Accepted`.

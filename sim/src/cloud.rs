@@ -24,7 +24,7 @@ pub struct Setup {
     pub most_volumes: usize,
     /// The quota on their total size.
     pub most_gibibytes: u64,
-    /// Whether a search by name returns every volume, as it does unless the operator allows the
+    /// Whether a search by tag returns every volume, as it does unless the operator allows the
     /// filter.
     pub ignores_filters: bool,
 }
@@ -61,7 +61,7 @@ struct Volume {
     attachment: Option<Attachment>,
 }
 
-#[derive(Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 struct Labels {
     name: String,
     zone: String,
@@ -260,9 +260,15 @@ impl Cloud {
             CloudCall::Read(id) => {
                 Ok(self.volume(id).map_or(CloudReply::Absent, CloudReply::Volume))
             }
-            CloudCall::Find(name) => {
-                let is_shown = |it: &CloudVolume| self.setup.ignores_filters || it.name == *name;
+            CloudCall::FindTagged(key, value) => {
+                let is_shown = |it: &CloudVolume| {
+                    self.setup.ignores_filters || it.tags.get(key) == Some(value)
+                };
                 Ok(CloudReply::Volumes(self.volumes().filter(is_shown).collect()))
+            }
+            CloudCall::Tag(id, tags) => {
+                Arc::make_mut(&mut self.existing(id)?.labels).tags.extend(tags.clone());
+                Ok(CloudReply::Accepted)
             }
             CloudCall::Create(volume) => self.create(volume, is_remembered).map(CloudReply::Volume),
             CloudCall::Extend(id, gibibytes) => self.extend(id, *gibibytes).map(accepted),

@@ -72,7 +72,9 @@ impl Cloud {
                     answer => Ok(CloudReply::Volume(answer?.volume.into())),
                 };
             }
-            CloudCall::Find(name) => return self.find(name).await.map(CloudReply::Volumes),
+            CloudCall::FindTagged(key, value) => {
+                return self.find(key, value).await.map(CloudReply::Volumes);
+            }
             CloudCall::Create(volume) => {
                 let create = Call::new(BlockStorage, Method::POST, "volumes".into());
                 let answer: wire::OneVolume = self.0.ask(&create.with(wire::draft(volume))).await?;
@@ -82,6 +84,10 @@ impl Cloud {
                 let list = Call::new(Compute, Method::GET, attachments(instance));
                 let answer: wire::Attachments = self.0.ask(&list).await?;
                 return Ok(CloudReply::Attachments(answer.volumes()));
+            }
+            CloudCall::Tag(id, tags) => {
+                Call::new(BlockStorage, Method::POST, format!("volumes/{id}/metadata"))
+                    .with(json!({"metadata": tags}))
             }
             CloudCall::Extend(id, gibibytes) => {
                 Call::new(BlockStorage, Method::POST, format!("volumes/{id}/action"))
@@ -103,13 +109,13 @@ impl Cloud {
         self.0.send(&change).await.map(|_| CloudReply::Accepted)
     }
 
-    async fn find(&self, name: &str) -> Result<Vec<CloudVolume>, Error> {
+    async fn find(&self, key: &str, value: &str) -> Result<Vec<CloudVolume>, Error> {
         let mut found = Vec::new();
         let mut markers = BTreeSet::new();
         let mut marker = None;
         while markers.len() < MOST_PAGES && markers.insert(marker.clone()) {
             let query = form_urlencoded::Serializer::new(String::new())
-                .append_pair("name", name)
+                .append_pair("metadata", &json!({key: value}).to_string())
                 .extend_pairs(marker.iter().map(|it: &String| ("marker", it)))
                 .finish();
             let list = Call::new(BlockStorage, Method::GET, format!("volumes/detail?{query}"));
@@ -125,7 +131,7 @@ impl Cloud {
             marker = page.next_marker()?;
             // The cloud may ignore the filter, and other volumes' tags are not ours to record.
             let volumes = page.volumes.into_iter().map(CloudVolume::from);
-            found.extend(volumes.filter(|it| it.name == name));
+            found.extend(volumes.filter(|it| it.tags.get(key).is_some_and(|it| it == value)));
             if marker.is_none() {
                 return Ok(found);
             }

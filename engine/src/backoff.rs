@@ -5,12 +5,14 @@ use core::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::Subject;
+use crate::{CloudTrouble, Problem, Subject};
 
 const FIRST_DELAY: Duration = Duration::from_millis(500);
 const LONGEST_DELAY: Duration = Duration::from_secs(122);
 const POLL_PERIOD: Duration = Duration::from_secs(1);
 const RENEWAL_PERIOD: Duration = Duration::from_secs(60);
+const FIRST_LOOK: Duration = Duration::from_millis(250);
+const LOOK_PERIOD: Duration = Duration::from_secs(6);
 
 /// What a timer is for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -22,19 +24,44 @@ pub enum Pace {
     Poll,
     /// Repeating what has succeeded, once a minute. Nothing waits for it.
     Renewal,
+    /// Looking again at what a cloud is doing: soon at first, and then every six seconds.
+    Await,
+}
+
+impl Pace {
+    pub(crate) fn after(problem: &Problem) -> Self {
+        if matches!(problem, Problem::AwaitingCloud(_) | Problem::Cloud(CloudTrouble::HeldBy(_))) {
+            Self::Await
+        } else if *problem == Problem::ContainersRunning {
+            Self::Poll
+        } else {
+            Self::Backoff
+        }
+    }
 }
 
 /// Turns the reconciler's timer commands into durations.
 #[derive(Clone, Debug, Default)]
 pub struct Backoff {
     last_delay: BTreeMap<Subject, Duration>,
+    /// How long each subject will have awaited a cloud when its timer fires, and its last delay.
+    awaited: BTreeMap<Subject, (Duration, Duration)>,
 }
 
 impl Backoff {
+    /// A wait for a cloud that has lasted this long has timed out. It is reported, and goes on.
+    pub const PATIENCE: Duration = LOOK_PERIOD.saturating_mul(10);
+
     /// How long to wait for a [`SetTimer`](crate::Command::SetTimer): half a second, doubling up
     /// to 122 s, without jitter and without end.
     pub fn delay(&mut self, subject: &Subject, pace: Pace) -> Duration {
+        let (so_far, _) = self.awaited.remove(subject).unwrap_or_default();
         match pace {
+            Pace::Await => {
+                let delay = so_far.clamp(FIRST_LOOK, LOOK_PERIOD);
+                self.awaited.insert(subject.clone(), (so_far.saturating_add(delay), delay));
+                delay
+            }
             Pace::Poll => POLL_PERIOD,
             Pace::Renewal => RENEWAL_PERIOD,
             Pace::Backoff => *self
@@ -45,8 +72,15 @@ impl Backoff {
         }
     }
 
+    /// The subjects that have awaited a cloud for at least [`Self::PATIENCE`].
+    pub fn overdue(&self) -> impl Iterator<Item = &Subject> {
+        let overdue = self.awaited.iter().filter(|(_, (due, last))| *due - *last >= Self::PATIENCE);
+        overdue.map(|(subject, _)| subject)
+    }
+
     /// Forgets past failures, for a [`ClearTimer`](crate::Command::ClearTimer).
     pub fn clear(&mut self, subject: &Subject) {
         self.last_delay.remove(subject);
+        self.awaited.remove(subject);
     }
 }

@@ -16,12 +16,24 @@ pub struct Config {
     /// Every source of pods, `cluster` included.
     pub sources: BTreeSet<SourceId>,
     /// The source that is an API server. Without one the node is standalone: it reports nothing,
-    /// and nothing attaches volumes to it.
+    /// and no controller attaches volumes to it.
     pub cluster: Option<SourceId>,
+    /// Who attaches disks to the node.
+    pub attacher: Attacher,
     /// Which volumes are mounted with their pod's SELinux label.
     pub selinux: Selinux,
     /// The precautions in force. Only a simulator has reason to switch any off.
     pub guards: Guards,
+}
+
+/// Who attaches disks. Kubernetes allows one choice for each node.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Attacher {
+    /// The attach/detach controller, which serves CSI volumes.
+    Controller,
+    /// The node itself, which serves Cinder volumes.
+    Node,
 }
 
 impl Config {
@@ -31,6 +43,7 @@ impl Config {
             node,
             sources: BTreeSet::new(),
             cluster: None,
+            attacher: Attacher::Controller,
             selinux: Selinux::Off,
             guards: Guards::default(),
         }

@@ -106,6 +106,12 @@ pub enum Guard {
     ReserveNamelessDevices,
     /// A claim is given only a size that its volume has been grown to.
     GrowBeforeWritingClaim,
+    /// The intent to attach a cloud disk is on the node's own disk before the cloud is asked.
+    RecordAttachment,
+    /// That record stays until the cloud has finished the detachment that it accepted.
+    AwaitDetachment,
+    /// A cloud disk is known by its own serial number, and not by the link that led to it.
+    VerifySerial,
 }
 
 /// The guards in force. The default is all of them.

@@ -50,10 +50,10 @@ mod task;
 mod volume;
 
 pub use backoff::{Backoff, Pace};
-pub use config::Config;
+pub use config::{Attacher, Config};
 pub use guard::{Guard, Guards};
 pub use operation::{Operation, Report, Step};
-pub use problem::{DiskRefusal, Problem};
+pub use problem::{CloudTrouble, CloudWait, DiskRefusal, Problem};
 pub use reconciler::{
     Belief, Command, Hindrance, Input, PodStatus, Reconciler, SubPathStatus, VolumeStatus, Wait,
 };

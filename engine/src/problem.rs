@@ -2,7 +2,7 @@
 
 use alloc::sync::Arc;
 
-use mountright_model::{Error, FileKind, FsType, Path};
+use mountright_model::{CloudStatus, Error, FileKind, FsType, InstanceId, Path};
 use serde::{Deserialize, Serialize};
 
 /// Why an operation did not succeed. It will be tried again for as long as it is called for.
@@ -39,6 +39,12 @@ pub enum Problem {
     /// A fresh read of the node's status does not list the volume as attached.
     #[error("the volume is not attached to this node")]
     NotAttached,
+    /// The cloud, or the guest, has not finished.
+    #[error("{0}")]
+    AwaitingCloud(CloudWait),
+    /// The cloud will not attach or detach a volume.
+    #[error("{0}")]
+    Cloud(CloudTrouble),
     /// Unstaging would give up an interrupted format that a pod may yet want finished.
     #[error("its disk was being formatted, and not every pod that may want it is known yet")]
     FormatUnfinished,
@@ -59,6 +65,48 @@ pub enum Problem {
     Internal(Arc<str>),
 }
 
+/// What a Cinder volume waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
+pub enum CloudWait {
+    /// The attachment that the cloud has accepted.
+    #[error("the cloud is attaching it")]
+    Attachment,
+    /// The detachment that the cloud has accepted.
+    #[error("the cloud is detaching it")]
+    Detachment,
+    /// The end of some other change.
+    #[error("the volume's status is {0}")]
+    Busy(CloudStatus),
+    /// The compute service to agree with the block storage service.
+    #[error("the cloud still lists it for this instance")]
+    Listing,
+    /// Its disk, with its own serial number.
+    #[error("it is attached, but its disk has not appeared")]
+    Disk,
+}
+
+/// Why the cloud does not do what a Cinder volume needs.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
+#[non_exhaustive]
+pub enum CloudTrouble {
+    /// It has no such volume.
+    #[error("the cloud has no such volume")]
+    NoSuchVolume,
+    /// Another instance has the volume, and it is never taken from there.
+    #[error("it is attached to instance {0}")]
+    HeldBy(InstanceId),
+    /// The volume is in an error state.
+    #[error("the volume's status is {0}")]
+    Broken(CloudStatus),
+    /// It accepted an attachment, and gave it up.
+    #[error("the cloud failed to attach it")]
+    AttachFailed,
+    /// It accepted a detachment, and gave it up.
+    #[error("the cloud failed to detach it")]
+    DetachFailed,
+}
+
 /// Why a disk is left untouched.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, thiserror::Error)]
 #[non_exhaustive]
@@ -72,6 +120,9 @@ pub enum DiskRefusal {
     /// It needs formatting, and the volume is read-only.
     #[error("it has no filesystem, and the volume is read-only")]
     BlankAndReadOnly,
+    /// Its name has passed to another disk since its serial number was read.
+    #[error("it is another disk by now")]
+    Replaced,
     /// `fsck` left errors uncorrected.
     #[error("fsck found errors that it could not correct")]
     Corrupt,

@@ -7,8 +7,8 @@ use alloc::vec::Vec;
 use core::fmt;
 
 use mountright_model::{
-    Claim, CsiVolume, Label, Lifecycle, Local, NodeStatus, PodUid, Slot, SourceId, StageFolder,
-    SubPath, UniqueName, VolumeSpec,
+    Cinder, CinderId, Claim, CsiVolume, Label, Lifecycle, Local, NodeStatus, PodUid, Slot,
+    SourceId, StageFolder, SubPath, UniqueName, VolumeSpec,
 };
 use serde::{Deserialize, Serialize};
 
@@ -71,10 +71,14 @@ pub(crate) enum Task {
     ReportInUse(InUseRequest),
     /// Confirms that a volume is attached.
     VerifyAttached(StageFolder, UniqueName),
+    /// Takes a Cinder volume one step towards being attached, and finds its disk once it is.
+    Attach(CinderId, Approach),
+    /// Takes it one step towards being detached.
+    Detach(CinderId, Approach),
     /// Makes a shared volume's node-wide mount.
     Stage(StageFolder, Arc<VolumeSpec>, Attempt),
     /// Measures a staged filesystem, and grows it to this many bytes if it is smaller.
-    Grow(StageFolder, Local, u64),
+    Grow(StageFolder, Growable, u64),
     /// Has a CSI driver expand a volume to this many bytes, through one pod's mount of it.
     Expand(StageFolder, Slot, Arc<VolumeSpec>, u64),
     /// Writes a grown volume's size into its claim's status.
@@ -113,6 +117,9 @@ impl Task {
             | Self::Prepare(pod, _)
             | Self::AskRuntime(pod, _)
             | Self::Sweep(pod) => Subject::Pod(pod.clone()),
+            Self::Attach(id, _) | Self::Detach(id, _) => {
+                Subject::Stage(StageFolder::Cinder(id.clone()))
+            }
             Self::ScanStage(folder)
             | Self::VerifyAttached(folder, _)
             | Self::Stage(folder, ..)
@@ -138,6 +145,23 @@ pub(crate) struct Circumstances {
     pub(crate) company: Company,
     /// The size that a CSI driver is to expand the volume to before any container uses it.
     pub(crate) growth: Option<u64>,
+}
+
+/// What is known of a Cinder volume before the cloud is asked about it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Approach {
+    Fresh,
+    /// It may be mounted, as after a restart.
+    MaybeMounted,
+    /// The cloud has accepted this very change, so finding it not begun means that it failed.
+    Accepted,
+}
+
+/// A filesystem that the node grows itself.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Growable {
+    Local(Local),
+    Cinder(Cinder),
 }
 
 /// Whether a volume that no listed pod wants may be wanted all the same.
@@ -195,6 +219,8 @@ pub(crate) enum Identity {
     Plain,
     /// The volume, and the label that it is mounted with.
     Csi(CsiVolume, Lifecycle, Option<Label>),
+    /// The Cinder volume that a pod's mount is of.
+    Cinder(CinderId),
     /// A CSI folder with no record and no mount point. No driver knows of it.
     Husk,
     /// A CSI folder that a driver may have been told of, with no usable record.
@@ -203,7 +229,9 @@ pub(crate) enum Identity {
 
 impl Identity {
     pub(crate) fn of(spec: &VolumeSpec) -> Self {
-        let Some(csi) = spec.kind.csi() else { return Self::Plain };
+        let Some(csi) = spec.kind.csi() else {
+            return spec.kind.cinder().cloned().map_or(Self::Plain, Self::Cinder);
+        };
         Self::Csi(csi.volume.clone(), Lifecycle::of(spec), spec.label.clone())
     }
 

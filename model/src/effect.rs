@@ -7,7 +7,7 @@ use core::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Access, Claim, CsiVolume, DiskContent, DiskId, FsType, Mode, MountOptions, MountSpec,
+    Access, CinderId, Claim, CsiVolume, DiskContent, DiskId, FsType, Mode, MountOptions, MountSpec,
     NfsExport, Path, Payload, PodUid, Record, RecordKind, RelativePath, UniqueName, VolumeSpec,
 };
 
@@ -181,6 +181,26 @@ pub enum Effect {
     /// with no call, if the driver does not expand on nodes. Fails with `Busy` if it will not
     /// while the volume is in use.
     CsiExpand(CsiCall, Arc<VolumeSpec>, u64),
+    /// Reads a Cinder volume. Answers `CloudVolume` or `Absent`. This and the next three fail as a
+    /// [`CloudCall`](crate::CloudCall) does.
+    ReadCloudVolume(CinderId),
+    /// Asks whether the compute service lists a volume for this instance. Answers `Done` or `Absent`.
+    ReadCloudAttachment(CinderId),
+    /// Has the cloud begin to attach a volume to this instance.
+    AttachCloudVolume(CinderId),
+    /// Has the cloud begin to detach a volume from this instance.
+    DetachCloudVolume(CinderId),
+    /// Does one thing towards making a new disk appear.
+    ProbeBus(BusProbe),
+    /// Follows each of a volume's [links](CinderId::link_names) that leads to a block device.
+    /// Answers `Paths`, with each device once. A link may be out of date.
+    FindCloudDisk(CinderId),
+    /// Reads what a block device itself says that it is. Answers `Serials`.
+    ReadSerials(Path),
+    /// Has the kernel read a disk's size again, if its bus does not announce a change.
+    RescanDisk(Disk),
+    /// Opens a disk exclusively, and closes it. Fails with `Busy` if it is mounted anywhere.
+    CheckDiskIdle(Disk),
     /// Sets the capacity in a claim's status to this many bytes, unless it is that large already,
     /// and clears its marks of a pending resize. Fails with `NotFound` if the claim was replaced.
     WriteClaimSize(Claim, u64),
@@ -194,6 +214,21 @@ pub enum Effect {
     /// remembered. It moves the version on even if the list is the same, so that no earlier write
     /// can land afterwards.
     WriteInUse(BTreeSet<UniqueName>),
+}
+
+/// The steps of [`Effect::ProbeBus`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, strum::Display)]
+#[non_exhaustive]
+pub enum BusProbe {
+    /// Writes `- - -` to the `scan` of every SCSI host.
+    #[strum(to_string = "rescan the SCSI hosts")]
+    RescanScsi,
+    /// Runs `udevadm trigger` for block devices.
+    #[strum(to_string = "trigger udev")]
+    TriggerUdev,
+    /// Runs `udevadm settle`.
+    #[strum(to_string = "wait for udev")]
+    SettleUdev,
 }
 
 /// What [`Effect::RemoveTree`] may remove.
@@ -325,6 +360,15 @@ impl fmt::Display for Effect {
             Self::CsiUnpublish(_) => f.write_str("call NodeUnpublishVolume"),
             Self::CsiUnstage(_) => f.write_str("call NodeUnstageVolume"),
             Self::CsiExpand(..) => f.write_str("call NodeExpandVolume"),
+            Self::ReadCloudVolume(id) => write!(f, "read Cinder volume {id}"),
+            Self::ReadCloudAttachment(_) => f.write_str("list this instance's attachments"),
+            Self::AttachCloudVolume(id) => write!(f, "attach Cinder volume {id}"),
+            Self::DetachCloudVolume(id) => write!(f, "detach Cinder volume {id}"),
+            Self::ProbeBus(step) => step.fmt(f),
+            Self::FindCloudDisk(id) => write!(f, "look for the disk of Cinder volume {id}"),
+            Self::ReadSerials(device) => write!(f, "read the serial number of {device}"),
+            Self::RescanDisk(disk) => write!(f, "rescan {}", disk.device),
+            Self::CheckDiskIdle(disk) => write!(f, "open {} exclusively", disk.device),
             Self::WriteClaimSize(claim, _) => write!(f, "write the size of claim {}", claim.name),
             Self::AskRuntime(_) => f.write_str("ask the container runtime"),
             Self::ReadNode | Self::ReadNodeForUpdate => f.write_str("read the node's status"),

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use crate::names::{check_present, text_type};
-use crate::{DriverName, FileName, InnerName, NodeName, OuterName, PodUid, VolumeHandle};
+use crate::{CinderId, DriverName, FileName, InnerName, NodeName, OuterName, PodUid, VolumeHandle};
 
 /// The code responsible for a kind of volume, named as the kubelet names it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -36,12 +36,16 @@ pub enum Plugin {
     Csi,
     /// `kubernetes.io/csi` in block mode, whose folder is in a pod's `volumeDevices`.
     CsiBlock,
+    /// `kubernetes.io/cinder`.
+    Cinder,
+    /// `kubernetes.io/cinder` in block mode, whose folder is in a pod's `volumeDevices`.
+    CinderBlock,
     /// A folder found on disk that belongs to none of these.
     Unknown(FileName),
 }
 
 impl Plugin {
-    const KNOWN: [Self; 9] = [
+    const KNOWN: [Self; 10] = [
         Self::EmptyDir,
         Self::HostPath,
         Self::ConfigMap,
@@ -51,6 +55,7 @@ impl Plugin {
         Self::Nfs,
         Self::Local,
         Self::Csi,
+        Self::Cinder,
     ];
 
     /// The plugin that owns the folder `name` in a pod's `volumes`.
@@ -60,7 +65,7 @@ impl Plugin {
     }
 
     /// The plugins whose volumes are devices.
-    pub const BLOCK: [Self; 2] = [Self::LocalBlock, Self::CsiBlock];
+    pub const BLOCK: &[Self] = &[Self::LocalBlock, Self::CsiBlock, Self::CinderBlock];
 
     /// Whether its volumes are devices, and not filesystems.
     pub fn is_block(&self) -> bool {
@@ -83,6 +88,7 @@ impl Plugin {
             Self::Nfs => "kubernetes.io~nfs",
             Self::Local | Self::LocalBlock => "kubernetes.io~local-volume",
             Self::Csi | Self::CsiBlock => "kubernetes.io~csi",
+            Self::Cinder | Self::CinderBlock => "kubernetes.io~cinder",
             Self::Unknown(name) => name.as_str(),
         }
     }
@@ -130,6 +136,8 @@ pub enum StageFolder {
     },
     /// A CSI block volume's, by the name of its PersistentVolume. Only its record names the volume.
     CsiBlock(InnerName),
+    /// A Cinder volume's, in either mode.
+    Cinder(CinderId),
 }
 
 impl StageFolder {
@@ -146,6 +154,7 @@ impl fmt::Display for StageFolder {
             Self::LocalBlock(name) => write!(f, "local block volume {name}"),
             Self::Csi { driver, digest } => write!(f, "CSI volume {driver}/{digest}"),
             Self::CsiBlock(name) => write!(f, "CSI block volume {name}"),
+            Self::Cinder(id) => write!(f, "Cinder volume {id}"),
         }
     }
 }

@@ -7,7 +7,7 @@ use core::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::names::{Validity, text_type};
-use crate::{Attach, CsiVolume, FsType, ObjectRef, Path, Payload, Plugin, RelativePath};
+use crate::{Attach, CinderId, CsiVolume, FsType, ObjectRef, Path, Payload, Plugin, RelativePath};
 
 /// The kinds of volume.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -29,12 +29,25 @@ pub enum VolumeKind {
     Csi(Csi),
     /// A block device that a CSI driver publishes, given to pods as it is.
     CsiBlock(Csi),
+    /// A filesystem on a Cinder volume, which the node attaches itself.
+    Cinder(Cinder),
+    /// A Cinder volume, given to pods as it is.
+    CinderBlock(CinderId),
 }
 
 impl VolumeKind {
     /// What its CSI driver is told, if it has one.
     pub fn csi(&self) -> Option<&Csi> {
         if let Self::Csi(csi) | Self::CsiBlock(csi) = self { Some(csi) } else { None }
+    }
+
+    /// The Cinder volume that it is on, if it is on one.
+    pub fn cinder(&self) -> Option<&CinderId> {
+        if let Self::Cinder(Cinder { id, .. }) | Self::CinderBlock(id) = self {
+            Some(id)
+        } else {
+            None
+        }
     }
 
     /// The plugin responsible for it.
@@ -53,6 +66,8 @@ impl VolumeKind {
             Self::Local(_) => Plugin::Local,
             Self::Csi(_) => Plugin::Csi,
             Self::CsiBlock(_) => Plugin::CsiBlock,
+            Self::Cinder(_) => Plugin::Cinder,
+            Self::CinderBlock(_) => Plugin::CinderBlock,
         }
     }
 }
@@ -157,6 +172,30 @@ impl Local {
     /// The directory or ext4 device at `path`.
     pub fn new(path: Path) -> Self {
         Self { path, filesystem: FsType::ext4(), provenance: Provenance::Unknown }
+    }
+}
+
+/// A filesystem on a Cinder volume.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Cinder {
+    /// The volume.
+    pub id: CinderId,
+    /// The filesystem that it has or gets.
+    pub filesystem: FsType,
+    /// What the operator says of it if it has no signature.
+    pub provenance: Provenance,
+}
+
+impl Cinder {
+    /// An ext4 on the volume `id`.
+    pub fn new(id: CinderId) -> Self {
+        Self { id, filesystem: FsType::ext4(), provenance: Provenance::Unknown }
+    }
+
+    /// The disk that it is while it is attached as `device`.
+    pub fn at(&self, device: Path) -> Local {
+        Local { path: device, filesystem: self.filesystem.clone(), provenance: self.provenance }
     }
 }
 

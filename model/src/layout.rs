@@ -4,7 +4,7 @@
 use alloc::format;
 
 use crate::identity::sha256_hex;
-use crate::{FileName, InnerName, Path, Plugin, PodUid, Slot, StageFolder, SubPath};
+use crate::{CinderId, FileName, InnerName, Path, Plugin, PodUid, Slot, StageFolder, SubPath};
 
 /// The record of a pod's source, in the pod's folder.
 pub const POD_RECORD: &str = "mountright.json";
@@ -127,6 +127,31 @@ pub fn csi_stages() -> Path {
     Path::root().join("plugins/kubernetes.io/csi")
 }
 
+/// The folder of all mounted Cinder volumes, by ID.
+pub fn cinder_stages() -> Path {
+    Path::root().join("plugins/kubernetes.io/cinder/mounts")
+}
+
+/// The folder of all Cinder block volumes, by ID. Each holds a bind of its device for each pod.
+pub fn cinder_block_maps() -> Path {
+    Path::root().join("plugins/kubernetes.io/cinder/volumeDevices")
+}
+
+/// The folder that has an empty folder for each Cinder volume that we may have attached, by ID.
+pub fn attachments() -> Path {
+    Path::root().join("mountright/attachments")
+}
+
+/// The folder in which an empty folder is named after the Cinder volume that is in `slot`.
+pub fn cinder_marker_dir(slot: &Slot) -> Path {
+    pod_dir(&slot.pod).join("plugins").join(&Plugin::Cinder.folder()).join(&slot.inner)
+}
+
+/// What stands for a Cinder volume in [`format_intent`]. No PersistentVolume can have this name.
+pub fn cinder_disk_name(id: &CinderId) -> InnerName {
+    InnerName(format!("cinder:{id}").into())
+}
+
 /// A staged volume's folder.
 pub fn stage_dir(folder: &StageFolder) -> Path {
     match folder {
@@ -134,13 +159,16 @@ pub fn stage_dir(folder: &StageFolder) -> Path {
         StageFolder::LocalBlock(name) => block_maps().join(name),
         StageFolder::Csi { driver, digest } => csi_stages().join(driver).join(digest),
         StageFolder::CsiBlock(name) => csi_blocks().join(name),
+        StageFolder::Cinder(id) => cinder_stages().join(id),
     }
 }
 
 /// A staged volume's node-wide mount point.
 pub fn stage_mount(folder: &StageFolder) -> Path {
     match folder {
-        StageFolder::Local(_) | StageFolder::LocalBlock(_) => stage_dir(folder),
+        StageFolder::Local(_) | StageFolder::LocalBlock(_) | StageFolder::Cinder(_) => {
+            stage_dir(folder)
+        }
         StageFolder::Csi { .. } => stage_dir(folder).join(CSI_STAGE_MOUNT),
         StageFolder::CsiBlock(name) => csi_blocks().join(CSI_BLOCK_STAGING).join(name),
     }

@@ -25,18 +25,21 @@ mod outcome;
 mod path;
 mod payload;
 mod record;
+mod serial;
 mod spec;
 
 pub use cloud::{CloudCall, CloudReply, CloudStatus, CloudVolume, Holder, NewVolume};
 pub use container::{
     Container, ContainerLabel, Label, Part, Propagation, RecursiveReadOnly, SubPath, VolumeMount,
 };
-pub use effect::{AtMount, CsiCall, Disk, Effect, EffectKind, Grant, MountedDisk, Removal};
+pub use effect::{
+    AtMount, BusProbe, CsiCall, Disk, Effect, EffectKind, Grant, MountedDisk, Removal,
+};
 pub use event::Event;
 pub use identity::{CsiVolume, Plugin, Slot, StageFolder, UniqueName};
 pub use kind::{
-    Content, ContentKind, ContextMount, Csi, HostPath, HostPathType, Local, Medium, NfsExport,
-    NfsServer, Provenance, Republish, VolumeKind,
+    Cinder, Content, ContentKind, ContextMount, Csi, HostPath, HostPathType, Local, Medium,
+    NfsExport, NfsServer, Provenance, Republish, VolumeKind,
 };
 pub use mount::{MountOption, MountOptions, MountSpec, Store};
 pub use names::{

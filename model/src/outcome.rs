@@ -8,7 +8,7 @@ use core::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{DiskId, FileName, FsType, Path, Record, UniqueName};
+use crate::{CloudStatus, DiskId, FileName, FsType, Holder, Path, Record, UniqueName};
 
 /// The answer to an [`Effect`](crate::Effect), whose documentation says which ones it can get.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -59,6 +59,10 @@ pub enum Outcome {
     Unsupported,
     /// The volume is published, and its driver has given it to the pod's group.
     GroupApplied,
+    /// How a Cinder volume stands.
+    CloudVolume(CloudStatus, Holder),
+    /// A disk's identity, and each serial number or world-wide name that it gives.
+    Serials(DiskId, Vec<String>),
 }
 
 impl From<ErrorKind> for Outcome {

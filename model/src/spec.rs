@@ -151,6 +151,9 @@ impl VolumeSpec {
             VolumeKind::Csi(csi) => self.persistent.as_ref().map(|_| csi.volume.stage_folder()),
             VolumeKind::CsiBlock(_) => Some(StageFolder::CsiBlock(self.inner.clone())),
             VolumeKind::LocalBlock(_) => Some(StageFolder::LocalBlock(self.inner.clone())),
+            VolumeKind::Cinder(_) | VolumeKind::CinderBlock(_) => {
+                self.kind.cinder().cloned().map(StageFolder::Cinder)
+            }
             VolumeKind::EmptyDir(_)
             | VolumeKind::HostPath(_)
             | VolumeKind::Content(_)
@@ -166,11 +169,14 @@ impl VolumeSpec {
             (VolumeKind::Local(_) | VolumeKind::LocalBlock(_), _) => {
                 UniqueName(format!("{plugin}/{inner}").into())
             }
-            _ => UniqueName(format!("{plugin}/{pod}-{inner}").into()),
+            (kind, _) => UniqueName(match kind.cinder() {
+                Some(id) => format!("{plugin}/{id}").into(),
+                None => format!("{plugin}/{pod}-{inner}").into(),
+            }),
         }
     }
 
-    /// Whether something must attach it to the node first.
+    /// Whether the controller must attach it to the node first.
     pub fn attach(&self) -> Attach {
         match (&self.kind, &self.persistent) {
             (VolumeKind::Csi(csi) | VolumeKind::CsiBlock(csi), Some(_)) => csi.attach,

@@ -3,6 +3,8 @@
 //! An operation's state is its task and the outcomes so far. Its function runs again from the top
 //! after each outcome; see [`io`].
 
+mod attachment;
+pub(crate) mod cloud_disk;
 pub(crate) mod io;
 mod node_status;
 pub(crate) mod pod_folder;
@@ -113,14 +115,16 @@ fn run(io: &mut Io<'_>, task: &Task) -> Flow<Finding> {
         Task::Sweep(pod) => pod_folder::sweep(io, pod).map(done),
         Task::ReportInUse(request) => node_status::report(io, request),
         Task::VerifyAttached(_, name) => node_status::verify(io, name).map(Finding::Attached),
+        Task::Attach(id, approach) => attachment::attach(io, id, *approach).map(Finding::Attached),
+        Task::Detach(id, approach) => attachment::detach(io, id, *approach).map(done),
         Task::Stage(folder, spec, attempt) => {
             volume::stage(io, folder, spec, *attempt).map(Finding::Staged)
         }
         Task::Unstage(folder, identity, demand) => {
             volume::unstage(io, folder, identity, *demand).map(done)
         }
-        Task::Grow(folder, local, wanted) => {
-            volume::growth::grow(io, folder, local, *wanted).map(Finding::Size)
+        Task::Grow(folder, disk, wanted) => {
+            volume::growth::grow(io, folder, disk, *wanted).map(Finding::Size)
         }
         Task::Expand(_, slot, spec, wanted) => {
             volume::growth::expand(io, slot, spec, *wanted).map(Finding::Expansion)

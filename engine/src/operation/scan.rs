@@ -7,14 +7,15 @@ use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
 
 use mountright_model::{
-    Entry, ErrorKind, FileKind, FileName, InnerName, Lifecycle, Path, Plugin, PodUid, Record,
-    RecordKind, Slot, StageFolder, layout,
+    CinderId, Entry, ErrorKind, FileKind, FileName, InnerName, Lifecycle, Path, Plugin, PodUid,
+    Record, RecordKind, Slot, StageFolder, layout,
 };
 
 use super::io::{Flow, Io};
 use super::records;
-use crate::Guard;
 use crate::task::{Finding, Identity, Owner};
+use crate::volume::cinder;
+use crate::{Attacher, Guard};
 
 pub(super) fn list_pods(io: &mut Io<'_>) -> Flow<Vec<PodUid>> {
     Ok(directories(io.list(&layout::pods())?).map(PodUid::from).collect())
@@ -39,7 +40,18 @@ pub(super) fn list_stages(io: &mut Io<'_>) -> Flow<Vec<StageFolder>> {
             digests.map(|digest| StageFolder::Csi { driver: driver.clone().into(), digest }),
         );
     }
+    if io.config.attacher == Attacher::Node {
+        folders.extend(list_cinder_volumes(io)?.into_iter().map(StageFolder::Cinder));
+    }
     Ok(folders)
+}
+
+fn list_cinder_volumes(io: &mut Io<'_>) -> Flow<BTreeSet<CinderId>> {
+    let mut ids = BTreeSet::new();
+    for dir in [layout::attachments(), layout::cinder_stages(), layout::cinder_block_maps()] {
+        ids.extend(directories(io.list(&dir)?).filter_map(|it| CinderId::new(it.as_str()).ok()));
+    }
+    Ok(ids)
 }
 
 /// A volume counts wherever it has left a trace.
@@ -63,23 +75,32 @@ pub(super) fn scan_pod(io: &mut Io<'_>, pod: &PodUid) -> Flow<Finding> {
     for plugin in directories(shelf(io, &dir.join(layout::VOLUMES))?).map(Plugin::of_folder) {
         for inner in directories(io.list(&layout::plugin_dir(pod, &plugin))?) {
             let slot = Slot { pod: pod.clone(), plugin: plugin.clone(), inner: inner.into() };
-            let identity =
-                if plugin == Plugin::Csi { published(io, &slot)? } else { Identity::Plain };
-            slots.push((slot, identity));
+            slots.push(identified(io, slot)?);
         }
     }
     for folder in directories(shelf(io, &dir.join(layout::VOLUME_DEVICES))?) {
-        let Some(plugin) = Plugin::BLOCK.into_iter().find(|it| it.folder() == folder) else {
+        let Some(plugin) = Plugin::BLOCK.iter().find(|it| it.folder() == folder) else {
             continue;
         };
-        let entries = io.list(&layout::plugin_dir(pod, &plugin))?;
+        let entries = io.list(&layout::plugin_dir(pod, plugin))?;
         for link in entries.iter().filter(|entry| entry.kind == FileKind::Symlink) {
             let (plugin, inner) = (plugin.clone(), link.name.clone().into());
-            // A CSI block volume has one record for all its pods, in its own folder.
-            slots.push((Slot { pod: pod.clone(), plugin, inner }, Identity::Plain));
+            slots.push(identified(io, Slot { pod: pod.clone(), plugin, inner })?);
         }
     }
     Ok(Finding::Pod(owner, slots))
+}
+
+fn identified(io: &mut Io<'_>, slot: Slot) -> Flow<(Slot, Identity)> {
+    let identity = if slot.plugin == Plugin::Csi {
+        published(io, &slot)?
+    } else if matches!(slot.plugin, Plugin::Cinder | Plugin::CinderBlock) {
+        cinder::identify(io, &slot)?
+    } else {
+        // A CSI block volume has one record for all its pods, in its own folder.
+        Identity::Plain
+    };
+    Ok((slot, identity))
 }
 
 /// Lists a folder of volumes. A file or a link in its place holds none, and the sweep will

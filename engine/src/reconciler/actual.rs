@@ -143,6 +143,7 @@ impl Pair {
             (Plugin::LocalBlock, _) => Some(StageFolder::LocalBlock(slot.inner.clone())),
             (Plugin::CsiBlock, _) => Some(StageFolder::CsiBlock(slot.inner.clone())),
             (_, Identity::Csi(volume, Lifecycle::Persistent, _)) => Some(volume.stage_folder()),
+            (_, Identity::Cinder(id)) => Some(StageFolder::Cinder(id.clone())),
             _ => None,
         };
         Self {

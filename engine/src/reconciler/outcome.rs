@@ -2,7 +2,7 @@
 
 use alloc::vec::Vec;
 
-use mountright_model::{Lifecycle, PodUid, Slot, SubPath};
+use mountright_model::{Lifecycle, PodUid, Slot, StageFolder, SubPath};
 
 use super::actual::{
     Attachment, Binding, DeviceState, FolderPhase, Inquiry, Pair, PairState, Size,
@@ -12,7 +12,7 @@ use super::plan_growth::claim_of;
 use super::{Reconciler, Turn};
 use crate::operation::{Failure, Residue};
 use crate::task::{Attempt, Finding, Identity, Owner, Task};
-use crate::{Guard, Problem, Report, Subject};
+use crate::{CloudWait, Guard, Problem, Report, Subject};
 
 impl Reconciler {
     /// Records that whatever `task` may touch is uncertain from now on.
@@ -36,6 +36,10 @@ impl Reconciler {
                 } else if let Some(volume) = name.csi_volume() {
                     device.identify(Identity::Csi(volume, Lifecycle::Persistent, None));
                 }
+            }
+            Task::Attach(id, _) | Task::Detach(id, _) => {
+                let device = self.actual.device_mut(&StageFolder::Cinder(id.clone()));
+                device.attachment = Attachment::Unconfirmed;
             }
             Task::Stage(folder, spec, attempt) => {
                 let device = self.actual.device_mut(folder);
@@ -203,6 +207,14 @@ impl Reconciler {
             (Task::VerifyAttached(folder, _), Finding::Attached(path)) => {
                 self.actual.device_mut(folder).attachment = Attachment::Confirmed(path);
             }
+            (Task::Attach(id, _), Finding::Attached(path)) => {
+                let device = self.actual.device_mut(&StageFolder::Cinder(id.clone()));
+                device.attachment = Attachment::Confirmed(path);
+            }
+            (Task::Detach(id, _), _) => self.actual.drop_device(&StageFolder::Cinder(id.clone())),
+            (Task::Unstage(folder @ StageFolder::Cinder(_), ..), _) => {
+                self.actual.device_mut(folder).state = DeviceState::Unmounted;
+            }
             (Task::Stage(folder, spec, _), Finding::Staged(staging)) => {
                 let device = self.actual.device_mut(folder);
                 device.state = DeviceState::Staged(spec.clone(), staging);
@@ -256,7 +268,12 @@ impl Reconciler {
     fn fail(&mut self, task: &Task, failure: &Failure) {
         let mismatch = matches!(failure.problem, Problem::OtherStore(_));
         let clean = failure.residue == Residue::Nothing;
-        if let Task::Stage(folder, spec, _) = task {
+        if failure.problem == Problem::AwaitingCloud(CloudWait::Disk)
+            && let Task::Stage(_, spec, _) | Task::SetUp(_, spec, _) = task
+        {
+            // Somebody has detached it behind our back.
+            spec.stage_folder().iter().for_each(|folder| self.actual.doubt_attachment(folder));
+        } else if let Task::Stage(folder, spec, _) = task {
             let device = self.actual.device_mut(folder);
             if mismatch {
                 device.state = DeviceState::Mismatched(spec.clone());

@@ -25,7 +25,10 @@ pub(super) enum Plan {
 
 impl Plan {
     pub(super) fn removes(&self) -> bool {
-        matches!(self, Self::Forget(_) | Self::Run(Task::TearDown(..) | Task::Unstage(..)))
+        matches!(
+            self,
+            Self::Forget(_) | Self::Run(Task::TearDown(..) | Task::Unstage(..) | Task::Detach(..))
+        )
     }
 
     pub(super) fn repeats(&self) -> bool {
@@ -144,7 +147,7 @@ impl Reconciler {
         let stage = if pair.identity == Identity::Lost { &wanted.stage } else { &pair.stage };
         let device = stage.as_ref().and_then(|folder| self.actual.device(folder));
         matches!(&pair.state, PairState::Mismatched(spec) if is_same_store(spec, &wanted.spec))
-            || (matches!(pair.identity, Identity::Csi(..))
+            || (matches!(pair.identity, Identity::Csi(..) | Identity::Cinder(_))
                 && pair.identity != Identity::of(&wanted.spec))
             || device.is_some_and(|device| self.is_mismatched(device, &wanted.spec))
     }

@@ -2,9 +2,7 @@
 //!
 //! Nothing on disk records either step. After a crash the claim still lags, so both are repeated.
 
-use mountright_model::{
-    Access, Claim, Persistent, Resize, Slot, StageFolder, VolumeKind, VolumeSpec,
-};
+use mountright_model::{Access, Claim, Persistent, Resize, Slot, StageFolder, VolumeSpec};
 
 use super::Reconciler;
 use super::actual::{Device, Size};
@@ -40,10 +38,10 @@ impl Reconciler {
         let grow = || {
             if spec.mount_options().contains("ro") {
                 None
-            } else if let (VolumeKind::Local(local), Staging::Mounted) = (&spec.kind, staging) {
+            } else if let (Some(disk), Staging::Mounted) = (growth::growable(&spec.kind), staging) {
                 let wanted = self.writers(volume).filter_map(|(_, _, it)| it.capacity).max()?;
-                (device.size.serves < Some(wanted) && growth::can_grow(&local.filesystem))
-                    .then(|| Task::Grow(folder.clone(), local.clone(), wanted))
+                (device.size.serves < Some(wanted))
+                    .then(|| Task::Grow(folder.clone(), disk, wanted))
             } else {
                 let wanted = self.expansion_due(folder).filter(|_| !device.size.is_offline_only)?;
                 let (slot, pair, _) = self.writers(volume).find(|(slot, wanted, _)| {

@@ -9,7 +9,7 @@ use super::desired::DesiredVolume;
 use super::plan::{Plan, is_same_store, wait_for};
 use super::{Reconciler, Wait};
 use crate::task::{Attempt, Company, Demand, Identity, Staging, Task};
-use crate::{Guard, Subject};
+use crate::{Attacher, Guard, Subject};
 
 fn wait_to_know(unknown: &Subject) -> Wait {
     if matches!(unknown, Subject::Slot(_)) { Wait::LostIdentity } else { Wait::Scan }
@@ -48,12 +48,17 @@ impl Reconciler {
         spec: &Arc<VolumeSpec>,
         device: Option<&Device>,
     ) -> Plan {
+        if let Some(plan) = spec.kind.cinder().and_then(|id| self.plan_attach(id, spec, device)) {
+            return plan;
+        }
         let confirmed = device.is_some_and(|it| {
             matches!(it.attachment, Attachment::Confirmed(_))
                 && it.name().as_ref() == Some(&volume.name)
         });
         if volume.attach == Attach::Needed && !confirmed {
-            return if self.config.cluster.is_none() {
+            return if self.config.attacher == Attacher::Node {
+                Plan::Wait(Wait::NoController, None)
+            } else if self.config.cluster.is_none() {
                 Plan::Wait(Wait::NoCluster, None)
             } else if !self.in_use.is_reported(&volume.name)
                 && self.guard(Guard::ReportBeforeStaging)
@@ -87,7 +92,7 @@ impl Reconciler {
         if let Some(slot) = device.slots.first() {
             Plan::Wait(Wait::HeldBy(slot.pod.clone()), None)
         } else if device.state == DeviceState::Unmounted {
-            Plan::Forget(folder.clone())
+            self.plan_detach(folder).unwrap_or_else(|| Plan::Forget(folder.clone()))
         } else if let Some(unknown) = self.actual.hidden_holder(folder) {
             wait_for(wait_to_know(unknown), unknown.clone())
         } else if let Some(slot) = self.unpublish_owed(folder) {
@@ -99,13 +104,13 @@ impl Reconciler {
         }
     }
 
-    /// Only a local disk has anything to lose by being unstaged too soon.
+    /// Only a disk that we format has anything to lose by being unstaged too soon.
     fn demand(&self, folder: &StageFolder) -> Demand {
         let is_unsure = || {
             !self.config.sources.iter().all(|source| self.is_loaded(source))
                 || self.desired.has_failed_lookup()
         };
-        if matches!(folder, StageFolder::Local(_)) && is_unsure() {
+        if matches!(folder, StageFolder::Local(_) | StageFolder::Cinder(_)) && is_unsure() {
             Demand::Unknown
         } else {
             Demand::None

@@ -114,8 +114,7 @@ impl Schedule {
 
     /// Holds back the next attempt at `task` until its timer fires.
     pub(super) fn defer(&mut self, task: &Task, problem: Problem, commands: &mut Vec<Command>) {
-        let pace = if problem == Problem::ContainersRunning { Pace::Poll } else { Pace::Backoff };
-        commands.push(Command::SetTimer(task.subject(), pace));
+        commands.push(Command::SetTimer(task.subject(), Pace::after(&problem)));
         let setback = Setback { kind: task.kind(), problem, timer: Timer::Set };
         self.setbacks.insert(task.subject(), Arc::new(setback));
     }

@@ -50,7 +50,7 @@ pub struct VolumeStatus {
     /// The size that its filesystem was measured to have, or that its driver has expanded it to, in
     /// bytes.
     pub reported_size: Option<u64>,
-    /// The device that the controller says it is attached as.
+    /// The device that it is attached as.
     pub device_path: Option<String>,
 }
 
@@ -76,9 +76,13 @@ pub enum Wait {
     PodFolder,
     /// An API server, without which nothing attaches the volume.
     NoCluster,
+    /// Access to the cloud, without which nothing attaches or detaches a Cinder volume.
+    NoCloud,
+    /// The controller, which does not serve a node that attaches its own disks.
+    NoController,
     /// The volume to be reported in use.
     InUseReport,
-    /// The controller to attach the volume.
+    /// The volume to be attached.
     Attachment,
     /// The node-wide mount.
     Staging,
@@ -135,6 +139,11 @@ impl fmt::Display for Wait {
             Self::Scan => f.write_str("waiting for the scan of the root"),
             Self::PodFolder => f.write_str("waiting for the pod's folder"),
             Self::NoCluster => f.write_str("it must be attached, which needs an API server"),
+            Self::NoCloud => f.write_str("a Cinder volume needs a node that has --os-cloud"),
+            Self::NoController => f.write_str(
+                "its CSI driver needs the attach/detach controller, \
+                 which leaves out a node that attaches its own disks (--os-cloud)",
+            ),
             Self::InUseReport => f.write_str("waiting to be reported in use"),
             Self::Attachment => f.write_str("waiting to be attached"),
             Self::Staging => f.write_str("waiting to be staged"),
@@ -164,15 +173,18 @@ impl fmt::Display for Hindrance {
 impl Hindrance {
     /// Whether something has gone wrong, as opposed to taking its time.
     pub fn is_error(&self) -> bool {
-        self.problem.as_ref().is_some_and(|problem| *problem != Problem::ContainersRunning)
-            || matches!(
-                self.wait,
-                Wait::Spec(_)
-                    | Wait::NoCluster
-                    | Wait::HeldBy(_)
-                    | Wait::Label
-                    | Wait::LostIdentity
-            )
+        self.problem.as_ref().is_some_and(|problem| {
+            !matches!(problem, Problem::ContainersRunning | Problem::AwaitingCloud(_))
+        }) || matches!(
+            self.wait,
+            Wait::Spec(_)
+                | Wait::NoCluster
+                | Wait::NoCloud
+                | Wait::NoController
+                | Wait::HeldBy(_)
+                | Wait::Label
+                | Wait::LostIdentity
+        )
     }
 }
 
@@ -368,11 +380,12 @@ fn wait_for_task(kind: TaskKind) -> Wait {
         TaskKind::Prepare => Wait::PodFolder,
         TaskKind::AskRuntime => Wait::Containers,
         TaskKind::ReportInUse => Wait::InUseReport,
-        TaskKind::VerifyAttached => Wait::Attachment,
+        TaskKind::VerifyAttached | TaskKind::Attach => Wait::Attachment,
         TaskKind::Stage | TaskKind::Grow | TaskKind::Expand | TaskKind::WriteClaim => Wait::Staging,
         TaskKind::SetUp | TaskKind::Republish | TaskKind::BindSubPath => Wait::SetUp,
         TaskKind::Sweep
         | TaskKind::Unstage
+        | TaskKind::Detach
         | TaskKind::Vacate
         | TaskKind::Unpublish
         | TaskKind::TearDown => Wait::Teardown,

@@ -16,12 +16,14 @@ use super::encode::{Place, encode_with};
 /// The types that are shown wherever they stand. `RelativePath` is not one, since a `subPathExpr`
 /// is made of a container's environment.
 const NAMES: &[&str] = &[
+    "CinderId",
     "ContainerName",
     "DiskId",
     "DriverName",
     "FileName",
     "FsType",
     "InnerName",
+    "InstanceId",
     "Label",
     "NfsServer",
     "NodeName",
@@ -49,6 +51,7 @@ const MEMBERS: &[(&str, &str)] = &[
     ("Notice", "plugin"),
     ("ObjectName", "name"),
     ("ObjectName", "namespace"),
+    ("Outcome", "Serials"),
     ("Unresolved", "Unsupported"),
 ];
 

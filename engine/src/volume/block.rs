@@ -23,27 +23,35 @@ pub(super) fn stage(io: &mut Io<'_>, folder: &StageFolder, path: &Path) -> Flow<
 
 /// Also releases the binds of pods whose link is gone, as a kubelet can leave them.
 pub(super) fn unstage(io: &mut Io<'_>, folder: &StageFolder) -> Flow<()> {
-    let dir = layout::stage_dir(folder);
-    for entry in io.list(&dir)? {
+    release_all(io, &layout::stage_dir(folder))
+}
+
+pub(super) fn release_all(io: &mut Io<'_>, dir: &Path) -> Flow<()> {
+    for entry in io.list(dir)? {
         release(io, &dir.join(&entry.name))?;
     }
-    removal::prune(io, &dir)
+    removal::prune(io, dir)
 }
 
 pub(super) fn set_up(io: &mut Io<'_>, slot: &Slot, path: &Path) -> Flow<()> {
     let device = resolve(io, path)?;
-    let found = inspect(io, slot, device)?;
+    give(io, slot, device, &layout::block_map(slot))
+}
+
+/// Gives the pod `device`, with its bind at `target`.
+pub(super) fn give(io: &mut Io<'_>, slot: &Slot, device: &Path, target: &Path) -> Flow<()> {
+    let found = inspect(io, target, device)?;
     if found == Presence::Unmounted {
         // Since a reboot, the name in an old link may be another disk's.
         io.run(Effect::RemoveFile(layout::slot_dir(slot)))?;
     }
     link(io, slot, device)?;
-    map(io, slot, device, found)
+    map(io, target, device, found)
 }
 
 /// Whether the pod has its bind of `device`.
-pub(super) fn inspect(io: &mut Io<'_>, slot: &Slot, device: &Path) -> Flow<Presence> {
-    let (store, target) = (Store::Device(device.clone()), layout::block_map(slot));
+pub(super) fn inspect(io: &mut Io<'_>, target: &Path, device: &Path) -> Flow<Presence> {
+    let (store, target) = (Store::Device(device.clone()), target.clone());
     let bind = MountSpec { store, target, options: MountOptions::default() };
     presence(io.inspect(&bind)?, &bind)
 }
@@ -57,13 +65,12 @@ pub(super) fn link(io: &mut Io<'_>, slot: &Slot, device: &Path) -> Flow<()> {
 }
 
 /// Gives the pod its bind of `device`, and the loop device on that.
-pub(super) fn map(io: &mut Io<'_>, slot: &Slot, device: &Path, found: Presence) -> Flow<()> {
-    let target = layout::block_map(slot);
+pub(super) fn map(io: &mut Io<'_>, target: &Path, device: &Path, found: Presence) -> Flow<()> {
     if found == Presence::Unmounted {
         io.run(Effect::MakeFile(target.clone(), Mode(0o600)))?;
         io.run(Effect::BindDevice { device: device.clone(), target: target.clone() })?;
     }
-    io.run(Effect::PinDevice(target))
+    io.run(Effect::PinDevice(target.clone()))
 }
 
 pub(super) fn tear_down(io: &mut Io<'_>, slot: &Slot) -> Flow<()> {

@@ -75,9 +75,10 @@ pub(super) fn set_up(
     csi::judge(io, answer, &target, attempt, unlink)?;
 
     let device = block::resolve(io, &target)?;
-    let found = block::inspect(io, slot, device)?;
+    let bind = layout::block_map(slot);
+    let found = block::inspect(io, &bind, device)?;
     io.make_dirs(&layout::csi_block_maps(&slot.inner), PRIVATE_DIR)?;
-    block::map(io, slot, device, found)
+    block::map(io, &bind, device, found)
 }
 
 pub(super) fn tear_down(io: &mut Io<'_>, slot: &Slot, identity: &Identity) -> Flow<()> {

@@ -5,6 +5,7 @@ use mountright_model::{
     Provenance, Record, RecordKind, layout,
 };
 
+use super::local::Place;
 use crate::operation::io::{Flow, Io, PRIVATE_DIR, Stop, answer};
 use crate::operation::records;
 use crate::{DiskRefusal, Guard, Problem};
@@ -14,7 +15,7 @@ const UNCORRECTED: u8 = 4;
 
 pub(super) fn format_and_mount(
     io: &mut Io<'_>,
-    volume: &InnerName,
+    &Place { name: volume, expected, .. }: &Place<'_>,
     local: &Local,
     mount: MountSpec,
 ) -> Flow<()> {
@@ -24,6 +25,9 @@ pub(super) fn format_and_mount(
     let read = answer!(Outcome::Disk(id, content) => (id, content));
     let (id, content) = io.ask(Effect::ProbeDisk(local.path.clone()), read)?;
     let disk = Disk { device: local.path.clone(), id: id.clone() };
+    if expected.is_some_and(|expected| expected != id) {
+        return Err(refuse(&disk, DiskRefusal::Replaced));
+    }
     let writable = !mount.options.contains("ro");
     let found = match content {
         DiskContent::Filesystem(found) => {

@@ -3,23 +3,44 @@
 use alloc::sync::Arc;
 
 use mountright_model::{
-    Claim, Effect, ErrorKind, FsType, Local, MountedDisk, Outcome, Slot, StageFolder, VolumeSpec,
-    layout,
+    Claim, Effect, ErrorKind, FsType, Local, MountedDisk, Outcome, Slot, StageFolder, VolumeKind,
+    VolumeSpec, layout,
 };
 
 use super::csi;
+use crate::operation::cloud_disk;
 use crate::operation::io::{Flow, Io, Stop, answer};
-use crate::task::{Expansion, Finding};
+use crate::task::{Expansion, Finding, Growable};
 use crate::{Guard, Problem};
 
-pub(crate) fn can_grow(filesystem: &FsType) -> bool {
-    ["ext3", "ext4", "xfs", "btrfs"].contains(&filesystem.as_str())
+/// What there is to grow, if the node can.
+pub(crate) fn growable(kind: &VolumeKind) -> Option<Growable> {
+    let can_grow = |it: &FsType| ["ext3", "ext4", "xfs", "btrfs"].contains(&it.as_str());
+    if let VolumeKind::Local(local) = kind {
+        can_grow(&local.filesystem).then(|| Growable::Local(local.clone()))
+    } else if let VolumeKind::Cinder(cinder) = kind {
+        can_grow(&cinder.filesystem).then(|| Growable::Cinder(cinder.clone()))
+    } else {
+        None
+    }
 }
 
 /// Returns the filesystem's size. That may fall a little short of `wanted` even on a device that
 /// is large enough, since a filesystem grows in whole groups of blocks.
-pub(crate) fn grow(io: &mut Io<'_>, folder: &StageFolder, local: &Local, wanted: u64) -> Flow<u64> {
-    let (device, filesystem) = (local.path.clone(), local.filesystem.clone());
+pub(crate) fn grow(
+    io: &mut Io<'_>,
+    folder: &StageFolder,
+    what: &Growable,
+    wanted: u64,
+) -> Flow<u64> {
+    let Local { path: device, filesystem, .. } = match what {
+        Growable::Local(local) => local.clone(),
+        Growable::Cinder(cinder) => {
+            let disk = cloud_disk::expect(io, &cinder.id)?;
+            io.run(Effect::RescanDisk(disk.clone()))?;
+            cinder.at(disk.device)
+        }
+    };
     let disk = MountedDisk { device, target: layout::stage_mount(folder), filesystem };
     let (mut size, device) = measure(io, &disk)?;
     if size >= wanted {

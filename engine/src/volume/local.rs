@@ -1,8 +1,8 @@
 //! local: a directory bound straight into each pod, or a device that is mounted once and bound.
 
 use mountright_model::{
-    Access, Effect, FileKind, GroupPolicy, InnerName, Local, MountSpec, Slot, StageFolder, Store,
-    VolumeSpec, layout,
+    Access, DiskId, Effect, FileKind, GroupPolicy, InnerName, Local, MountSpec, Path, Slot,
+    StageFolder, Store, VolumeSpec, layout,
 };
 
 use super::{Presence, adopt, disk, group, presence};
@@ -27,20 +27,48 @@ pub(super) fn stage(
         }
         None => return Err(Problem::Missing(path).into()),
     }
-    let target = layout::stage_mount(folder);
-    let mount = MountSpec { store: Store::Disk(path), target, options: spec.mount_options() };
+    let place = Place { target: layout::stage_mount(folder), name: &spec.inner, expected: None };
+    stage_disk(io, spec, local, &place)
+}
+
+/// Where a disk is to be mounted, and what it is known by.
+pub(super) struct Place<'a> {
+    pub(super) target: Path,
+    /// The name of its intent to format.
+    pub(super) name: &'a InnerName,
+    /// The disk that the device must be, if that is known.
+    pub(super) expected: Option<&'a DiskId>,
+}
+
+pub(super) fn stage_disk(
+    io: &mut Io<'_>,
+    spec: &VolumeSpec,
+    local: &Local,
+    place: &Place<'_>,
+) -> Flow<Staging> {
+    let (store, target) = (Store::Disk(local.path.clone()), place.target.clone());
+    let mount = MountSpec { store, target, options: spec.mount_options() };
     let found = match spec.access {
         Access::ReadWrite => adopt(io, &mount)?,
         // A reader must not make the filesystem read-only under a writer. Its own bind will be.
         Access::ReadOnly => presence(io.inspect(&mount)?, &mount)?,
     };
     if found == Presence::Unmounted {
-        disk::format_and_mount(io, &spec.inner, local, mount)?;
+        disk::format_and_mount(io, place, local, mount)?;
     }
     Ok(Staging::Mounted)
 }
 
 pub(super) fn unstage(io: &mut Io<'_>, volume: &InnerName, demand: Demand) -> Flow<()> {
+    unstage_disk(io, volume, &layout::stage_mount(&StageFolder::Local(volume.clone())), demand)
+}
+
+pub(super) fn unstage_disk(
+    io: &mut Io<'_>,
+    volume: &InnerName,
+    target: &Path,
+    demand: Demand,
+) -> Flow<()> {
     if demand == Demand::Unknown && disk::intent(io, volume)?.is_some() {
         return Err(Problem::FormatUnfinished.into());
     }
@@ -49,8 +77,7 @@ pub(super) fn unstage(io: &mut Io<'_>, volume: &InnerName, demand: Demand) -> Fl
         disk::discard_draft(io, volume)?;
         disk::withdraw_intent(io, volume)?;
     }
-    let target = layout::stage_mount(&StageFolder::Local(volume.clone()));
-    removal::release_mount_point(io, &target, Nested::Leave)
+    removal::release_mount_point(io, target, Nested::Leave)
 }
 
 pub(super) fn set_up(
@@ -64,6 +91,17 @@ pub(super) fn set_up(
         Staging::Direct => local.path.clone(),
         Staging::Mounted => layout::stage_mount(&StageFolder::Local(slot.inner.clone())),
     };
+    bind(io, slot, spec, source, given)
+}
+
+/// Gives the pod the directory `source`.
+pub(super) fn bind(
+    io: &mut Io<'_>,
+    slot: &Slot,
+    spec: &VolumeSpec,
+    source: Path,
+    given: Circumstances,
+) -> Flow<()> {
     let target = layout::slot_dir(slot);
     let bind = MountSpec {
         store: Store::Directory(source.clone()),

@@ -3,6 +3,7 @@
 //! Every set-up and teardown is idempotent, and completes whatever part of either was done before.
 
 mod block;
+pub(crate) mod cinder;
 mod content;
 pub(crate) mod csi;
 mod csi_block;
@@ -38,6 +39,8 @@ pub(crate) fn stage(
         VolumeKind::Csi(source) => csi::stage(io, folder, spec, source, attempt),
         VolumeKind::CsiBlock(source) => csi_block::stage(io, spec, source, attempt),
         VolumeKind::LocalBlock(path) => block::stage(io, folder, path),
+        VolumeKind::Cinder(source) => cinder::stage(io, spec, source),
+        VolumeKind::CinderBlock(id) => cinder::stage_block(io, id),
         VolumeKind::EmptyDir(_)
         | VolumeKind::HostPath(_)
         | VolumeKind::Content(_)
@@ -56,6 +59,7 @@ pub(crate) fn unstage(
         StageFolder::Local(volume) => local::unstage(io, volume, demand),
         StageFolder::LocalBlock(_) => block::unstage(io, folder),
         StageFolder::CsiBlock(name) => csi_block::unstage(io, name, identity),
+        StageFolder::Cinder(id) => cinder::unstage(io, id, demand),
         StageFolder::Csi { .. } | _ => csi::unstage(io, folder, identity),
     }
 }
@@ -75,6 +79,8 @@ pub(crate) fn set_up(
         VolumeKind::Nfs(export) => nfs::set_up(io, slot, spec, export),
         VolumeKind::Csi(source) => csi::set_up(io, slot, spec, source, given.attempt),
         VolumeKind::CsiBlock(_) => csi_block::set_up(io, slot, spec, given.attempt),
+        VolumeKind::Cinder(source) => cinder::set_up(io, slot, spec, &source.id, given),
+        VolumeKind::CinderBlock(id) => cinder::set_up_block(io, slot, id),
         _ => Err(unhandled(spec)),
     }
 }
@@ -93,6 +99,7 @@ pub(crate) fn tear_down(io: &mut Io<'_>, slot: &Slot, identity: &Identity) -> Fl
         Plugin::Nfs => nfs::tear_down(io, slot),
         Plugin::Csi => csi::tear_down(io, slot, identity),
         Plugin::CsiBlock => csi_block::tear_down(io, slot, identity),
+        Plugin::Cinder | Plugin::CinderBlock => cinder::tear_down(io, slot, identity),
         Plugin::Local | Plugin::Unknown(_) | _ => {
             removal::release_mount_point(io, &layout::slot_dir(slot), Nested::Leave)
         }

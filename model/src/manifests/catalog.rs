@@ -225,7 +225,9 @@ impl PodLookup<'_> {
                     .chain(&csi.publish_secret)
                     .for_each(|secret| self.require(secret));
             }
-            VolumeKind::EmptyDir(_)
+            VolumeKind::Cinder(_)
+            | VolumeKind::CinderBlock(_)
+            | VolumeKind::EmptyDir(_)
             | VolumeKind::HostPath(_)
             | VolumeKind::Local(_)
             | VolumeKind::LocalBlock(_)

@@ -5,6 +5,7 @@ use std::sync::PoisonError;
 
 use http::StatusCode;
 use k8s_openapi::api::core::v1::Node;
+use mountright_engine::Attacher;
 use mountright_model::{Error, ErrorKind, NodeName, NodeStatus, UniqueName};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -43,6 +44,11 @@ impl Cluster {
         Ok(block_on(self.api.patch(&self.url().join("status"), &in_use_patch(&reading, names)))?)
     }
 
+    pub(crate) fn provider_id(&self) -> Result<Option<String>, Error> {
+        let node: Node = block_on(self.api.get(&self.url()))?;
+        Ok(node.spec.and_then(|spec| spec.provider_id).filter(|id| !id.is_empty()))
+    }
+
     fn url(&self) -> Url {
         Url::global::<Node>(self.node.as_str())
     }
@@ -69,7 +75,11 @@ fn in_use_patch(reading: &Reading, names: &BTreeSet<UniqueName>) -> Value {
 }
 
 /// Creates the Node. One that exists is its agent's, and stays as it is.
-pub(super) async fn register(api: &Api, name: &NodeName) -> Result<(), Failure> {
+pub(super) async fn register(
+    api: &Api,
+    name: &NodeName,
+    attacher: Attacher,
+) -> Result<(), Failure> {
     let architecture = match std::env::consts::ARCH {
         "x86_64" => "amd64",
         "aarch64" => "arm64",
@@ -78,7 +88,7 @@ pub(super) async fn register(api: &Api, name: &NodeName) -> Result<(), Failure> 
     };
     let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {
         "name": name,
-        "annotations": {CONTROLLER_ATTACHES: "true"},
+        "annotations": (attacher == Attacher::Controller).then(|| json!({CONTROLLER_ATTACHES: "true"})),
         "labels": {
             "kubernetes.io/hostname": name,
             "kubernetes.io/os": "linux",

@@ -8,15 +8,16 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::Args;
-use mountright_engine::Selinux;
-use mountright_model::NodeName;
+use mountright_engine::{Attacher, Selinux};
+use mountright_model::{InstanceId, NodeName};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use self::file::as_flag;
 use self::values::{Address, Bytes, Endpoint, Labels, Millis, Place};
 use crate::daemon::settings::{
-    Allocatable, ClusterSettings, RecordSettings, Registration, RuntimeChoice, WhenLocked,
+    Allocatable, CloudSettings, ClusterSettings, RecordSettings, Registration, RuntimeChoice,
+    WhenLocked,
 };
 use crate::daemon::{Format, Lifetime, Settings};
 use crate::root::Foreign;
@@ -56,10 +57,21 @@ pub(crate) struct Options {
     /// is checked only if it is given.
     #[arg(long, value_name = "NAME", value_parser = NodeName::new)]
     node_name: Option<NodeName>,
-    /// Create the Node if it does not exist, with its volumes attached by the controller.
+    /// Create the Node if it does not exist, with its volumes attached by the controller unless
+    /// --os-cloud is given.
     #[arg(long, value_name = "BOOL", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "true", hide_possible_values = true)]
     register_node: Option<bool>,
+    /// Attach Cinder volumes in this cloud of clouds.yaml, or with `envvars` in that of OS_*.
+    #[arg(long, value_name = "NAME")]
+    os_cloud: Option<String>,
+    /// This machine's Nova instance [default: the Node's providerID, or the machine's DMI UUID].
+    #[arg(long, value_name = "ID", value_parser = |text: &str| InstanceId::new(&text.to_lowercase()))]
+    instance_id: Option<InstanceId>,
+    /// Where attached disks are linked by serial number [default: /dev/disk/by-id].
+    #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
+    #[serde(deserialize_with = "as_flag")]
+    by_id_dir: Option<Place>,
     /// The container runtime's CRI socket, as a path or a unix:// URL. It is asked whether a pod
     /// has stopped.
     #[arg(long, value_name = "SOCKET", value_hint = clap::ValueHint::FilePath)]
@@ -160,6 +172,9 @@ impl Options {
             kubeconfig: self.kubeconfig.or(file.kubeconfig),
             node_name: self.node_name.or(file.node_name),
             register_node: self.register_node.or(file.register_node),
+            os_cloud: self.os_cloud.or(file.os_cloud),
+            instance_id: self.instance_id.or(file.instance_id),
+            by_id_dir: self.by_id_dir.or(file.by_id_dir),
             runtime_endpoint: self.runtime_endpoint.or(endpoint),
             no_runtime: self.no_runtime.or(no_runtime),
             take_over: self.take_over.or(file.take_over),
@@ -177,8 +192,13 @@ impl Options {
     }
 
     fn paths(&mut self) -> impl Iterator<Item = &mut PathBuf> {
-        let places =
-            [&mut self.root_dir, &mut self.manifests, &mut self.kubeconfig, &mut self.record];
+        let places = [
+            &mut self.root_dir,
+            &mut self.manifests,
+            &mut self.kubeconfig,
+            &mut self.record,
+            &mut self.by_id_dir,
+        ];
         let places = places.into_iter().flatten().map(|Place(path)| path);
         places.chain(self.runtime_endpoint.iter_mut().map(|Endpoint(path)| path))
     }
@@ -200,6 +220,9 @@ impl Options {
         if is_on(self.register_node) && self.kubeconfig.is_none() {
             return Err(lacks("registering needs an API server", "--kubeconfig", "kubeconfig"));
         }
+        if self.os_cloud.is_none() && (self.instance_id.is_some() || self.by_id_dir.is_some()) {
+            return Err(lacks("an instance and its disks need a cloud", "--os-cloud", "osCloud"));
+        }
         let runtime = match (self.runtime_endpoint, is_on(self.no_runtime)) {
             (Some(_), true) => {
                 return Err(Error("--no-runtime and --runtime-endpoint exclude each other".into()));
@@ -208,8 +231,12 @@ impl Options {
             (None, true) => RuntimeChoice::VouchedAbsent,
             (None, false) => RuntimeChoice::Unknown,
         };
-        let registration =
-            if is_on(self.register_node) { Registration::ByUs } else { Registration::ByAgent };
+        let attacher = if self.os_cloud.is_some() { Attacher::Node } else { Attacher::Controller };
+        let registration = if is_on(self.register_node) {
+            Registration::ByUs(attacher)
+        } else {
+            Registration::ByAgent
+        };
         let Resources { cpu, memory, ephemeral_storage } = self.allocatable.unwrap_or_default();
         let limit = self.record_limit.map_or(DEFAULT_RECORD_LIMIT, |Bytes(limit)| limit);
         let timeout = self.timeout.map_or(DEFAULT_TIMEOUT, Into::into);
@@ -218,6 +245,11 @@ impl Options {
             manifests: self.manifests.map(|Place(folder)| folder),
             cluster: (self.kubeconfig)
                 .map(|Place(kubeconfig)| ClusterSettings { kubeconfig, registration }),
+            cloud: self.os_cloud.map(|name| CloudSettings {
+                name,
+                instance: self.instance_id,
+                by_id_dir: self.by_id_dir.map(|Place(dir)| dir),
+            }),
             node_name: self.node_name,
             runtime,
             selinux: self.selinux.map_or(Selinux::Off, Into::into),

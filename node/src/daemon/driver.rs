@@ -5,7 +5,9 @@ use std::path::PathBuf;
 use std::sync::mpsc::Receiver;
 use std::time::{Duration, Instant};
 
-use mountright_engine::{Command, Config, Input, Reconciler, Report, Subject, TaskKind};
+use mountright_engine::{
+    Backoff, Command, Config, Input, Problem, Reconciler, Report, Subject, TaskKind,
+};
 use mountright_model::Event;
 
 use super::desk::{Desk, Question};
@@ -172,10 +174,15 @@ impl Driver {
     fn finish(&mut self, subject: Subject, report: Report) {
         let Some(worker) = self.workers.finish(&subject) else { return };
         let succeeded = report.problem().is_none();
+        let goes_on = matches!(report.problem(), Some(Problem::AwaitingCloud(_)));
         if let (Subject::Pod(uid), TaskKind::Sweep, true) = (&subject, worker.kind, succeeded) {
             tracing::info!(%uid, "removed {subject}");
         }
-        self.meter.note_end(&self.reconciler, &subject, &worker, succeeded);
+        if goes_on {
+            self.meter.note_wait(&subject, &worker);
+        } else {
+            self.meter.note_end(&self.reconciler, &subject, &worker, succeeded);
+        }
         if let Some(herald) = self.herald.as_ref().filter(|_| succeeded) {
             self.post(herald.note_success(&self.reconciler, &subject, worker.kind));
         }
@@ -262,6 +269,10 @@ impl Driver {
     fn status(&self, slow: Duration) -> Status {
         let overdue = self.workers.running().iter().filter(|(_, it)| it.started.elapsed() >= slow);
         let unfinished = overdue.map(|(on, it)| format!("{on}: still trying to {}", it.activity()));
+        let unfinished = unfinished.chain(self.timers.overdue().filter_map(|on| {
+            let (why, seconds) = (self.reconciler.problem_of(on)?, Backoff::PATIENCE.as_secs());
+            Some(format!("{on}: still waiting after more than {seconds} s: {why}"))
+        }));
         let held = self.desk.roster.holds.all();
         Status::new(&self.reconciler, &self.root, &self.sources, &held, unfinished.collect())
     }

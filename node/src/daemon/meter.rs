@@ -18,6 +18,8 @@ pub(super) struct Meter {
     wanted: BTreeMap<PodUid, BTreeMap<Slot, Instant>>,
     /// For the kubelet, staging is a part of the first pod's mount, which takes this time over.
     staging: BTreeMap<StageFolder, Duration>,
+    /// When each change began that a cloud has not finished. It takes several operations.
+    awaited: BTreeMap<Subject, (TaskKind, Instant)>,
 }
 
 impl Meter {
@@ -27,8 +29,8 @@ impl Meter {
         drivers.observe(move |driver, method, code, took| {
             shared.time_call(driver, method, code, took)
         });
-        let (selinux, wanted, staging) = Default::default();
-        Self { metrics, selinux, wanted, staging }
+        let (selinux, wanted, staging, awaited) = Default::default();
+        Self { metrics, selinux, wanted, staging, awaited }
     }
 
     /// Takes an event that `reconciler` has handled.
@@ -48,6 +50,17 @@ impl Meter {
         }
     }
 
+    /// Takes the end of an operation that left its change under way.
+    pub(super) fn note_wait(&mut self, subject: &Subject, worker: &Worker) {
+        let began = self.take_start(subject, worker);
+        self.awaited.insert(subject.clone(), (worker.kind, began));
+    }
+
+    fn take_start(&mut self, subject: &Subject, worker: &Worker) -> Instant {
+        let earlier = self.awaited.remove(subject).filter(|(kind, _)| *kind == worker.kind);
+        earlier.map_or(worker.started, |(_, began)| began)
+    }
+
     /// Takes the end of an operation, of which `reconciler` has not heard yet.
     pub(super) fn note_end(
         &mut self,
@@ -65,7 +78,7 @@ impl Meter {
             };
             self.metrics.time_operation(&label, name, feat.succeeded, feat.took);
         }
-        let mut took = worker.started.elapsed();
+        let mut took = self.take_start(subject, worker).elapsed();
         match (subject, worker.kind) {
             (Subject::Stage(folder), TaskKind::Stage) if succeeded => {
                 self.staging.insert(folder.clone(), took);
@@ -115,12 +128,15 @@ fn plugin_of(subject: &Subject) -> Option<Plugin> {
         Subject::Stage(StageFolder::LocalBlock(_)) => Some(Plugin::LocalBlock),
         Subject::Stage(StageFolder::Csi { .. }) => Some(Plugin::Csi),
         Subject::Stage(StageFolder::CsiBlock(_)) => Some(Plugin::CsiBlock),
+        Subject::Stage(StageFolder::Cinder(_)) => Some(Plugin::Cinder),
         Subject::PodList | Subject::StageList | Subject::Pod(_) | Subject::InUse | _ => None,
     }
 }
 
 fn operation_name(kind: TaskKind, plugin: &Plugin) -> Option<&'static str> {
     Some(match (kind, plugin.is_block()) {
+        (TaskKind::Attach, _) => "volume_attach",
+        (TaskKind::Detach, _) => "volume_detach",
         (TaskKind::VerifyAttached, _) => "verify_controller_attached_volume",
         (TaskKind::Stage | TaskKind::SetUp | TaskKind::Republish, false) => "volume_mount",
         (TaskKind::Stage | TaskKind::SetUp | TaskKind::Republish, true) => "map_volume",

@@ -28,8 +28,8 @@ use std::sync::mpsc::{self, Sender};
 use std::thread;
 use std::time::Duration;
 
-use mountright_engine::{Config, Report, Subject};
-use mountright_model::{NodeName, PodUid, SourceId};
+use mountright_engine::{Attacher, Config, Report, Subject};
+use mountright_model::{InstanceId, NodeName, PodUid, SourceId};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
 use nix::sys::signal::Signal;
 use nix::sys::stat::{Mode, umask};
@@ -38,8 +38,8 @@ use self::desk::Question;
 use self::driver::Driver;
 pub(crate) use self::printer::print;
 use self::server::Server;
+use self::settings::{CloudSettings, RecordSettings, RuntimeChoice};
 pub(crate) use self::settings::{Format, Lifetime, Settings};
-use self::settings::{RecordSettings, RuntimeChoice};
 use self::sources::{Chosen, Surroundings};
 pub(crate) use self::status::Status;
 use self::workers::Workers;
@@ -47,7 +47,8 @@ use crate::control::socket;
 use crate::cri::Cri;
 use crate::csi::{self, Drivers};
 use crate::holds::{HoldRecords, Holds};
-use crate::host::Peers;
+use crate::host::{ByIdDir, Instance, Peers};
+use crate::openstack::{self, Cloud};
 use crate::recorder::Recorder;
 use crate::root::{self, Refusal, Root};
 use crate::source::Update;
@@ -72,6 +73,8 @@ pub(crate) enum Fatal {
     Manifests(PathBuf, io::Error),
     #[error("cannot use {} as a kubeconfig: {}", .0.display(), .1)]
     Kubeconfig(PathBuf, String),
+    #[error("cannot use the cloud {0}: {1}")]
+    Cloud(String, String),
     #[error("cannot record to {}: {}", .0.display(), .1)]
     Record(PathBuf, io::Error),
     #[error("cannot read the holds: {0}")]
@@ -104,6 +107,8 @@ pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
     let sources = Chosen::check(&settings)?;
     let mut config = Config::new(settings.node_name.clone().map_or_else(host_name, Ok)?);
     sources.declare(&mut config);
+    let cloud = settings.cloud.as_ref().map(|it| open_cloud(it, &settings)).transpose()?;
+    config.attacher = if cloud.is_some() { Attacher::Node } else { Attacher::Controller };
     config.selinux = settings.selinux;
     let root = Root::claim(&settings.root, settings.foreign)
         .map_err(|refusal| Fatal::Root(settings.root.clone(), refusal))?;
@@ -144,10 +149,28 @@ pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
         RuntimeChoice::Unknown => (Runtime::Unknown, None),
         RuntimeChoice::Endpoint(socket) => (Runtime::Unknown, Some(Cri(socket.clone()))),
     };
-    let peers = Peers { drivers, cluster, runtime: cri };
+    let instance = cloud.map(|(cloud, id)| Instance::new(cloud, id, cluster.clone()));
+    let by_id =
+        settings.cloud.as_ref().and_then(|it| it.by_id_dir.as_ref()).map(std::path::absolute);
+    let by_id = by_id.transpose()?.map(ByIdDir).unwrap_or_default();
+    let peers = Peers { drivers, cluster, runtime: cri, instance, by_id };
     let host = Host::new(root.dir, objects, runtime).with_holds(holds.clone()).with_peers(peers);
     Driver::start(config, Workers::new(host, sender, recorder), holds, root.path, &settings)
         .run(&inbox)
+}
+
+/// Makes no request. The instance is left open only if the Node may yet name it.
+fn open_cloud(
+    given: &CloudSettings,
+    settings: &Settings,
+) -> Result<(Cloud, Option<InstanceId>), Fatal> {
+    let refuse = |why| Fatal::Cloud(given.name.clone(), why);
+    let cloud = Cloud::new(&given.name).map_err(refuse)?;
+    let instance = match (&given.instance, &settings.cluster) {
+        (None, None) => Some(openstack::instance_of_machine().map_err(refuse)?),
+        (instance, _) => instance.clone(),
+    };
+    Ok((cloud, instance))
 }
 
 fn host_name() -> io::Result<NodeName> {

@@ -4,8 +4,8 @@ use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mountright_engine::Selinux;
-use mountright_model::NodeName;
+use mountright_engine::{Attacher, Selinux};
+use mountright_model::{InstanceId, NodeName};
 
 use crate::root::Foreign;
 
@@ -14,6 +14,7 @@ pub(crate) struct Settings {
     pub(crate) root: PathBuf,
     pub(crate) manifests: Option<PathBuf>,
     pub(crate) cluster: Option<ClusterSettings>,
+    pub(crate) cloud: Option<CloudSettings>,
     pub(crate) node_name: Option<NodeName>,
     pub(crate) runtime: RuntimeChoice,
     pub(crate) selinux: Selinux,
@@ -54,11 +55,19 @@ pub(crate) struct ClusterSettings {
     pub(crate) registration: Registration,
 }
 
+/// The OpenStack cloud in which the node attaches its own disks.
+#[derive(Clone)]
+pub(crate) struct CloudSettings {
+    pub(crate) name: String,
+    pub(crate) instance: Option<InstanceId>,
+    pub(crate) by_id_dir: Option<PathBuf>,
+}
+
 /// Who creates the Node object.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Registration {
     ByAgent,
-    ByUs,
+    ByUs(Attacher),
 }
 
 #[derive(Clone)]

@@ -12,12 +12,13 @@ const QUICK_RETRIES: [Duration; 2] = [Duration::from_millis(20), Duration::from_
 
 pub(super) struct Timers {
     patience: Patience,
+    backoff: Backoff,
     deadlines: BTreeMap<Subject, (Instant, Pace)>,
     queue: BTreeSet<(Instant, Subject)>,
 }
 
 enum Patience {
-    Endless(Backoff),
+    Endless,
     /// How many retries each subject has had. Success gives none back, so the run must end.
     Brief(BTreeMap<Subject, usize>),
 }
@@ -25,21 +26,27 @@ enum Patience {
 impl Timers {
     pub(super) fn new(lifetime: Lifetime) -> Self {
         let patience = match lifetime {
-            Lifetime::UntilStopped => Patience::Endless(Backoff::default()),
+            Lifetime::UntilStopped => Patience::Endless,
             Lifetime::Once(_) => Patience::Brief(BTreeMap::new()),
         };
-        Self { patience, deadlines: BTreeMap::new(), queue: BTreeSet::new() }
+        Self {
+            patience,
+            backoff: Backoff::default(),
+            deadlines: BTreeMap::new(),
+            queue: BTreeSet::new(),
+        }
     }
 
     pub(super) fn set(&mut self, subject: Subject, pace: Pace, now: Instant) {
         self.cancel(&subject);
         let delay = match &mut self.patience {
-            Patience::Endless(backoff) => Some(backoff.delay(&subject, pace)),
             Patience::Brief(_) if pace == Pace::Renewal => None,
-            Patience::Brief(retries) => {
+            // A cloud that is at work is waited for until the run's own time is up.
+            Patience::Brief(retries) if pace != Pace::Await => {
                 let retry = retries.entry(subject.clone()).and_modify(|it| *it += 1).or_default();
                 QUICK_RETRIES.get(*retry).copied()
             }
+            Patience::Endless | Patience::Brief(_) => Some(self.backoff.delay(&subject, pace)),
         };
         if let Some(delay) = delay {
             self.arm(subject, now + delay, pace);
@@ -48,9 +55,12 @@ impl Timers {
 
     pub(super) fn clear(&mut self, subject: &Subject) {
         self.cancel(subject);
-        if let Patience::Endless(backoff) = &mut self.patience {
-            backoff.clear(subject);
-        }
+        self.backoff.clear(subject);
+    }
+
+    /// The subjects whose wait for a cloud has timed out, and goes on.
+    pub(super) fn overdue(&self) -> impl Iterator<Item = &Subject> {
+        self.backoff.overdue()
     }
 
     /// Makes the subject's timer due, if it has one.

@@ -1,6 +1,7 @@
 //! The interpreter: each effect as system calls on Linux. It never retries, orders or decides.
 
 mod block;
+mod cloud;
 mod disk;
 mod fault;
 mod files;
@@ -23,9 +24,13 @@ mod tree;
 
 use std::fs::File;
 
-use mountright_model::{Containers, CsiCall, Effect, ErrorKind, Outcome, PodUid, VolumeSpec};
+use mountright_model::{
+    CloudCall, Containers, CsiCall, Effect, ErrorKind, Outcome, PodUid, VolumeSpec,
+};
 use nix::mount::MntFlags;
 
+pub(crate) use self::cloud::Instance;
+pub(crate) use self::disk::ByIdDir;
 use self::fault::{Fault, Result};
 pub(crate) use self::objects::Knowledge;
 pub use self::objects::{Completeness, Objects};
@@ -37,6 +42,7 @@ use crate::csi::{Drivers, Order};
 use crate::holds::Holds;
 
 const NO_CLUSTER: &str = "there is no API server to ask";
+const NO_CLOUD: &str = "there is no cloud to ask";
 
 /// What is known of the node's container runtime.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,6 +70,8 @@ pub(crate) struct Peers {
     pub(crate) drivers: Drivers,
     pub(crate) cluster: Option<Cluster>,
     pub(crate) runtime: Option<Cri>,
+    pub(crate) instance: Option<Instance>,
+    pub(crate) by_id: ByIdDir,
 }
 
 impl Host {
@@ -102,6 +110,8 @@ impl Host {
         let done = |()| Outcome::Done;
         let cluster =
             || self.cluster().ok_or_else(|| Fault::new(ErrorKind::Unavailable, NO_CLUSTER));
+        let no_cloud = || Fault::new(ErrorKind::Unavailable, NO_CLOUD);
+        let instance = || self.peers.instance.as_ref().ok_or_else(no_cloud);
         match effect {
             Effect::Stat(path) => files::stat(at, path),
             Effect::ListDir(path) => files::list(at, path),
@@ -171,6 +181,15 @@ impl Host {
             }
             Effect::CsiUnpublish(call) => Ok(self.drivers().unpublish(call)?),
             Effect::CsiUnstage(call) => Ok(self.drivers().unstage(call)?),
+            Effect::ReadCloudVolume(id) => instance()?.read_volume(id),
+            Effect::ReadCloudAttachment(id) => instance()?.read_attachment(id),
+            Effect::AttachCloudVolume(id) => instance()?.ask(CloudCall::Attach, id),
+            Effect::DetachCloudVolume(id) => instance()?.ask(CloudCall::Detach, id),
+            Effect::ProbeBus(step) => disk::probe_bus(tools, *step).map(done),
+            Effect::FindCloudDisk(id) => self.peers.by_id.find(at, id),
+            Effect::ReadSerials(path) => disk::Device::serials(at, path),
+            Effect::RescanDisk(disk) => disk::Device::of(at, disk)?.rescan().map(done),
+            Effect::CheckDiskIdle(disk) => disk::Device::of(at, disk)?.check_idle().map(done),
             Effect::ReadNode => Ok(Outcome::Node(cluster()?.read_node()?)),
             Effect::ReadNodeForUpdate => Ok(Outcome::Node(cluster()?.read_node_for_update()?)),
             Effect::WriteInUse(names) => Ok(cluster()?.write_in_use(names).map(done)?),

@@ -48,14 +48,26 @@ impl<'a> Tools<'a> {
 
     /// Runs `program` from `PATH`, with the path of the descriptor `device` as its last argument.
     pub(super) fn run(self, program: &str, arguments: &[&str], device: impl AsFd) -> Result<Ended> {
+        let mut command = Command::new(program);
+        command.args(arguments).arg(by_descriptor(&device));
+        self.await_end(program, command, device.as_fd())
+    }
+
+    /// Runs a program that works on no device.
+    pub(super) fn run_alone(self, program: &str, arguments: &[&str]) -> Result<Ended> {
+        let mut command = Command::new(program);
+        command.args(arguments);
+        self.await_end(program, command, self.root)
+    }
+
+    fn await_end(self, program: &str, mut command: Command, held: BorrowedFd<'_>) -> Result<Ended> {
         // Not pipes: if we were killed, the next line that it printed would kill a `mkfs` too.
         let (output, errors) = (memory_file()?, memory_file()?);
-        let mut command = Command::new(program);
-        command.args(arguments).arg(by_descriptor(&device)).env("LC_ALL", "C");
+        command.env("LC_ALL", "C");
         command.stdin(Stdio::null()).stdout(output.try_clone()?).stderr(errors.try_clone()?);
         // Nor should an interrupt from our terminal reach it.
         command.process_group(0);
-        hand_over(&mut command, [self.root.as_raw_fd(), device.as_fd().as_raw_fd()]);
+        hand_over(&mut command, [self.root.as_raw_fd(), held.as_raw_fd()]);
 
         let status = command.status().map_err(|error| {
             Fault::new(ErrorKind::Unavailable, format_args!("cannot run {program}: {error}"))

@@ -28,7 +28,10 @@ impl Resolver<'_> {
         };
         let mut fit = Fit::No;
         for term in &required.node_selector_terms {
-            fit = fit.max(term_fit(term, node.as_str(), self.context.node_labels.as_ref())?);
+            let labels = self.context.node_labels.as_ref();
+            // Only a cloud controller gives a node its zone, and the cloud refuses a wrong one itself.
+            let labels = labels.filter(|it| spec.cinder.is_none() || !lacks_zone(term, it));
+            fit = fit.max(term_fit(term, node.as_str(), labels)?);
         }
         match fit {
             Fit::No => return Err(invalid(format!("its node affinity excludes node {node}"))),
@@ -39,6 +42,14 @@ impl Resolver<'_> {
         }
         Ok(())
     }
+}
+
+/// Whether `term` asks about a zone or a region that the node has no label for.
+fn lacks_zone(term: &api::NodeSelectorTerm, labels: &BTreeMap<String, String>) -> bool {
+    let mut keys = term.match_expressions.iter().flatten().map(|rule| &rule.key);
+    keys.any(|key| {
+        (key.ends_with("/zone") || key.ends_with("/region")) && !labels.contains_key(key)
+    })
 }
 
 fn term_fit(

@@ -38,11 +38,12 @@ impl Resolver<'_> {
             VolumeKind::EmptyDir(_) | VolumeKind::Content(_) => {
                 Some(FsGroup { policy: GroupPolicy::OnRootMismatch, ..group })
             }
-            VolumeKind::Local(_) => writable.then_some(group),
+            VolumeKind::Local(_) | VolumeKind::Cinder(_) => writable.then_some(group),
             VolumeKind::Csi(csi) => (writable && self.driver_allows(csi, spec)?).then_some(group),
             VolumeKind::HostPath(_)
             | VolumeKind::Nfs(_)
             | VolumeKind::LocalBlock(_)
+            | VolumeKind::CinderBlock(_)
             | VolumeKind::CsiBlock(_) => None,
         })
     }

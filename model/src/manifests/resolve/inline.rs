@@ -4,7 +4,7 @@ use k8s_openapi::api::core::v1 as api;
 
 use super::containers::Usage;
 use super::persistent::access;
-use super::{Resolver, VolumeMode, about, invalid, only_source, quantity, unsupported};
+use super::{Resolver, VolumeMode, about, cinder, invalid, only_source, quantity, unsupported};
 use crate::manifests::names::{given, quoted};
 use crate::manifests::prelude::*;
 use crate::{
@@ -57,6 +57,8 @@ impl Resolver<'_> {
             Ok(VolumeSpec { access: access(source.read_only), ..spec })
         } else if let Some(source) = &volume.csi {
             self.inline_csi(source, outer)
+        } else if let Some(source) = &volume.cinder {
+            cinder::inline(source, outer)
         } else if let Some(source) = &volume.host_path {
             Ok(VolumeSpec::new(outer.clone().into(), host_path(source)?))
         } else if kind == "emptyDir" {

@@ -4,6 +4,7 @@
 
 mod affinity;
 pub(super) mod amounts;
+mod cinder;
 mod containers;
 mod content;
 mod csi;

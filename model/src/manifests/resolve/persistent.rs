@@ -3,7 +3,9 @@
 use k8s_openapi::api::core::v1 as api;
 
 use super::inline::{host_path, nfs};
-use super::{Binding, Resolver, VolumeMode, about, invalid, only_source, quantity, unsupported};
+use super::{
+    Binding, Resolver, VolumeMode, about, cinder, invalid, only_source, quantity, unsupported,
+};
 use crate::manifests::names::{Rule, given, name_of, namespace, quoted};
 use crate::manifests::prelude::*;
 use crate::{
@@ -80,7 +82,9 @@ impl Resolver<'_> {
             claim: self.lookup.is_live().then(|| live_claim(claim, capacity)).transpose()?,
         };
         let of_csi = spec.csi.as_ref().and_then(|csi| csi.read_only);
-        let access = access(of_csi.or(spec.nfs.as_ref().and_then(|nfs| nfs.read_only)));
+        let of_cinder = spec.cinder.as_ref().and_then(|cinder| cinder.read_only);
+        let access =
+            access(of_csi.or(of_cinder).or(spec.nfs.as_ref().and_then(|nfs| nfs.read_only)));
         Ok(VolumeSpec { access, persistent: Some(persistent), ..VolumeSpec::new(inner, kind) })
     }
 
@@ -101,6 +105,8 @@ impl Resolver<'_> {
             Ok((self.persistent_csi(source)?, written))
         } else if let Some(source) = &spec.local {
             Ok((local(volume, source)?, one_by_one()))
+        } else if let Some(source) = &spec.cinder {
+            Ok((cinder::persistent(volume, source)?, one_by_one()))
         } else if let Some(source) = &spec.nfs {
             Ok((nfs(source)?, one_by_one()))
         } else if let Some(source) = &spec.host_path {
@@ -122,6 +128,8 @@ impl Resolver<'_> {
         let name = name_of(&volume.metadata).name;
         if let Some(local) = &spec.local {
             Path::host(&local.path).map(VolumeKind::LocalBlock).map_err(invalid)
+        } else if let Some(source) = &spec.cinder {
+            cinder::block(source)
         } else if let Some(csi) = &spec.csi {
             if [layout::CSI_BLOCK_STAGING, layout::CSI_BLOCK_PUBLISH].contains(&&*name) {
                 return Err(invalid("its name is that of a folder which all block volumes share"));
@@ -233,14 +241,18 @@ fn local(
     volume: &api::PersistentVolume,
     source: &api::LocalVolumeSource,
 ) -> Result<VolumeKind, Unresolved> {
-    let provenance = match annotation(volume, VOUCH_BLANK) {
-        Some("true") => Provenance::VouchedBlank,
-        Some("false") | None => Provenance::Unknown,
-        Some(_) => return Err(invalid(format!("{VOUCH_BLANK} must be \"true\" or \"false\""))),
-    };
+    let provenance = provenance(volume)?;
     let filesystem = filesystem(&source.fs_type)?.unwrap_or_else(FsType::ext4);
     let path = Path::host(&source.path).map_err(invalid)?;
     Ok(VolumeKind::Local(Local { path, filesystem, provenance }))
+}
+
+pub(super) fn provenance(volume: &api::PersistentVolume) -> Result<Provenance, Unresolved> {
+    match annotation(volume, VOUCH_BLANK) {
+        Some("true") => Ok(Provenance::VouchedBlank),
+        Some("false") | None => Ok(Provenance::Unknown),
+        Some(_) => Err(invalid(format!("{VOUCH_BLANK} must be \"true\" or \"false\""))),
+    }
 }
 
 fn mount_options(volume: &api::PersistentVolume, spec: &api::PersistentVolumeSpec) -> MountOptions {

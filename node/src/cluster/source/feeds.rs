@@ -6,6 +6,7 @@ use std::sync::mpsc::Sender;
 use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod, Secret};
 use k8s_openapi::api::storage::v1::CSIDriver;
 use kube::Resource;
+use mountright_engine::Attacher;
 use mountright_model::{NodeName, ObjectData, ObjectKind, ObjectName};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
@@ -50,8 +51,8 @@ impl Feeds {
         let url = Url::all::<Node>(None).having("metadata.name", node.as_str());
         let (name, first_retry) = (node.clone(), feeds.retry(Topic::Registration));
         feeds.spawn(Topic::Node, |retry| async move {
-            if registration == Registration::ByUs {
-                register(&name, first_retry).await;
+            if let Registration::ByUs(attacher) = registration {
+                register(&name, attacher, first_retry).await;
             }
             follow(url, retry, tell).await;
         });
@@ -117,9 +118,9 @@ impl Feeds {
 }
 
 /// Once in each run, so that deleting the Node of a machine that is being retired is not undone.
-async fn register(name: &NodeName, mut retry: Retry) {
+async fn register(name: &NodeName, attacher: Attacher, mut retry: Retry) {
     let api = retry.api.clone();
-    retry.insist(|| node::register(&api, name)).await;
+    retry.insist(|| node::register(&api, name, attacher)).await;
     retry.succeeded();
 }
 

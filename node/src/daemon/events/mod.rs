@@ -34,6 +34,7 @@ enum About {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, strum::IntoStaticStr)]
 enum Reason {
+    FailedAttachVolume,
     FailedMount,
     FailedMapVolume,
     FailedMountOnFilesystemMismatch,
@@ -41,6 +42,7 @@ enum Reason {
     VolumeResizeFailed,
     FileSystemResizeFailed,
     FileSystemResizeSuccessful,
+    SuccessfulAttachVolume,
     SuccessfulMountVolume,
 }
 
@@ -92,6 +94,14 @@ impl Herald {
                     .into_iter()
                     .collect()
             }
+            (Subject::Stage(folder), TaskKind::Attach) => {
+                let tell = |slot: &Slot| {
+                    let about = About::pod(self.pod(reconciler, &slot.pod)?);
+                    let message = format!("volume {} is attached", slot.inner);
+                    Some(about.tell(Reason::SuccessfulAttachVolume, message))
+                };
+                reconciler.wanted_slots(folder).filter_map(tell).collect()
+            }
             (Subject::Stage(folder), TaskKind::WriteClaim) => {
                 let user = |slot: &Slot| {
                     let spec = reconciler.wanted_spec(slot)?;
@@ -129,8 +139,12 @@ impl From<News> for Notice {
             About::Claim(name, uid) => ("PersistentVolumeClaim", name, Some(uid.to_string())),
             About::Volume(name) => ("PersistentVolume", ObjectName::new("", name.as_str()), None),
         };
-        let is_good =
-            matches!(reason, Reason::FileSystemResizeSuccessful | Reason::SuccessfulMountVolume);
+        let is_good = matches!(
+            reason,
+            Reason::FileSystemResizeSuccessful
+                | Reason::SuccessfulAttachVolume
+                | Reason::SuccessfulMountVolume
+        );
         let severity = if is_good { Severity::Normal } else { Severity::Warning };
         Self { about: Involved { kind, name, uid }, severity, reason: reason.into(), message }
     }

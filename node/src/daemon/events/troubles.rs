@@ -2,7 +2,9 @@
 
 use std::time::Duration;
 
-use mountright_engine::{DiskRefusal, Hindrance, Problem, Reconciler, Subject, VolumeStatus};
+use mountright_engine::{
+    Backoff, DiskRefusal, Hindrance, Problem, Reconciler, Subject, VolumeStatus, Wait,
+};
 use mountright_model::{Access, Claim, Pod, PodVolume, Resize, Slot, VolumeSpec};
 
 use super::{About, News, Reason};
@@ -24,6 +26,9 @@ pub(super) fn of(reconciler: &Reconciler, pod: &Pod) -> Vec<(News, Duration)> {
         let is_block = spec.is_some_and(|it| it.kind.plugin().is_block());
         let failure = if is_block { Reason::FailedMapVolume } else { Reason::FailedMount };
         if let Some(why) = hindrance {
+            let is_cinder = spec.is_some_and(|it| it.kind.cinder().is_some());
+            let attaches = is_cinder && why.wait == Wait::Attachment;
+            let failure = if attaches { Reason::FailedAttachVolume } else { failure };
             let message = format!("volume {name} is not ready: {why}");
             all.push((About::pod(pod).tell(failure, message), patience(why)));
             all.extend(spec.and_then(|spec| mismatch(spec, why)).map(|it| (it, Duration::ZERO)));
@@ -52,6 +57,7 @@ fn patience(why: &Hindrance) -> Duration {
     match (why.is_error(), &why.problem) {
         (true, Some(_)) => Duration::ZERO,
         (true, None) => GRACE,
+        (false, Some(Problem::AwaitingCloud(_))) => Backoff::PATIENCE,
         (false, _) => LONG_WAIT,
     }
 }

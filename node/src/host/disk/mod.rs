@@ -2,6 +2,7 @@
 
 mod blank;
 mod growth;
+mod hotplug;
 mod identity;
 
 use std::fs::File;
@@ -13,6 +14,8 @@ use mountright_model::{Disk, DiskContent, DiskId, ErrorKind, FileKind, FsType, P
 use nix::fcntl::{OFlag, PosixFadviseAdvice, posix_fadvise};
 
 pub(super) use self::growth::Growable;
+pub(crate) use self::hotplug::ByIdDir;
+pub(super) use self::hotplug::probe_bus;
 use super::fault::{Fault, Result};
 use super::resolve::Anchors;
 use super::tool::Tools;

@@ -1,0 +1,118 @@
+//! Attaching and detaching a Cinder volume.
+//!
+//! The cloud only begins a change, and may drop it without a word. So each run reads where the
+//! volume stands, takes at most one step, and fails with what it waits for. That is also all that
+//! resuming after a crash takes. A folder on the node's own disk records that we may have attached
+//! the volume, from before the first request until the cloud no longer has it here.
+
+use alloc::string::{String, ToString};
+
+use mountright_model::{CinderId, CloudStatus, Effect, Holder, Outcome, layout};
+
+use super::io::{Flow, Io, PRIVATE_DIR, answer};
+use super::{cloud_disk, records, removal};
+use crate::task::Approach;
+use crate::{CloudTrouble, CloudWait, Guard, Problem};
+
+/// Returns the device.
+pub(super) fn attach(io: &mut Io<'_>, id: &CinderId, approach: Approach) -> Flow<String> {
+    // No detachment begins under a mount, so a restart need not depend on the cloud.
+    if approach == Approach::MaybeMounted
+        && is_mounted(io, id)?
+        && let Some(disk) = cloud_disk::find(io, id)?
+    {
+        return Ok(disk.device.to_string());
+    }
+    let (status, holder) = read(io, id)?.ok_or(Problem::Cloud(CloudTrouble::NoSuchVolume))?;
+    let is_accepted = approach == Approach::Accepted;
+    let wait = match (status, holder) {
+        (CloudStatus::Reserved | CloudStatus::Attaching, _) if is_accepted => CloudWait::Attachment,
+        (_, Holder::Another(instance)) => return trouble(CloudTrouble::HeldBy(instance.clone())),
+        (status, Holder::ThisInstance) if !is_in_transit(status) => {
+            record(io, id)?;
+            match cloud_disk::discover(io, id)? {
+                Some(disk) => return Ok(disk.device.to_string()),
+                None => CloudWait::Disk,
+            }
+        }
+        (CloudStatus::Available, _) if is_accepted => return trouble(CloudTrouble::AttachFailed),
+        (CloudStatus::Available, _) => {
+            record(io, id)?;
+            io.run(Effect::AttachCloudVolume(id.clone()))?;
+            CloudWait::Attachment
+        }
+        (CloudStatus::Error | CloudStatus::ErrorExtending | CloudStatus::ErrorDeleting, _) => {
+            return trouble(CloudTrouble::Broken(status));
+        }
+        _ => CloudWait::Busy(status),
+    };
+    Err(Problem::AwaitingCloud(wait).into())
+}
+
+/// Only ever asks about this instance, so a volume that another holds stays with it.
+pub(super) fn detach(io: &mut Io<'_>, id: &CinderId, approach: Approach) -> Flow<()> {
+    let listing = answer!(Outcome::Done => true, Outcome::Absent => false);
+    let is_listed = io.ask(Effect::ReadCloudAttachment(id.clone()), listing)?;
+    let held = read(io, id)?.filter(|(_, holder)| **holder == Holder::ThisInstance);
+    let is_accepted = approach == Approach::Accepted;
+    let wait = match held.map(|(status, _)| status) {
+        None if !is_listed => return forget(io, id),
+        None | Some(CloudStatus::Detaching) if is_accepted => CloudWait::Detachment,
+        // It is on its way here, or has only just left.
+        None => CloudWait::Listing,
+        Some(status) if is_in_transit(status) || status == CloudStatus::Extending => {
+            CloudWait::Busy(status)
+        }
+        Some(_) if is_accepted => return trouble(CloudTrouble::DetachFailed),
+        Some(_) => {
+            // A mount that is not ours, or is in a container's own namespace, would die.
+            if let Some(disk) = cloud_disk::find(io, id)? {
+                io.run(Effect::CheckDiskIdle(disk))?;
+            }
+            io.run(Effect::DetachCloudVolume(id.clone()))?;
+            if !io.guard(Guard::AwaitDetachment) {
+                return forget(io, id);
+            }
+            CloudWait::Detachment
+        }
+    };
+    Err(Problem::AwaitingCloud(wait).into())
+}
+
+fn read<'a>(io: &mut Io<'a>, id: &CinderId) -> Flow<Option<(CloudStatus, &'a Holder)>> {
+    let read = answer!(
+        Outcome::CloudVolume(status, holder) => Some((*status, holder)),
+        Outcome::Absent => None,
+    );
+    io.ask(Effect::ReadCloudVolume(id.clone()), read)
+}
+
+fn is_in_transit(status: CloudStatus) -> bool {
+    matches!(status, CloudStatus::Reserved | CloudStatus::Attaching | CloudStatus::Detaching)
+}
+
+fn is_mounted(io: &mut Io<'_>, id: &CinderId) -> Flow<bool> {
+    for dir in [layout::cinder_stages(), layout::cinder_block_maps()] {
+        let read = answer!(Outcome::Paths(mounts) => !mounts.is_empty());
+        if io.ask(Effect::ListMounts(dir.join(id)), read)? {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+fn record(io: &mut Io<'_>, id: &CinderId) -> Flow<()> {
+    if !io.guard(Guard::RecordAttachment) {
+        return Ok(());
+    }
+    io.make_dirs(&layout::attachments().join(id), PRIVATE_DIR)?;
+    records::sync(io, &layout::attachments())
+}
+
+fn forget(io: &mut Io<'_>, id: &CinderId) -> Flow<()> {
+    removal::prune(io, &layout::attachments().join(id))
+}
+
+fn trouble<T>(trouble: CloudTrouble) -> Flow<T> {
+    Err(Problem::Cloud(trouble).into())
+}

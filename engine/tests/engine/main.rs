@@ -7,6 +7,7 @@
 
 mod attachment;
 mod block;
+mod cinder;
 mod content;
 mod csi;
 mod desired;

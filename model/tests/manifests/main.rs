@@ -3,6 +3,7 @@
 #![expect(clippy::unwrap_used, reason = "a fixture that does not load should fail its test")]
 
 mod catalog;
+mod cinder;
 mod claims;
 mod downward;
 mod folders;

@@ -24,7 +24,7 @@ fn a_volume_has_exactly_one_source_and_defaults_to_an_empty_dir() {
 
 #[test]
 fn a_kind_that_is_not_built_is_named() {
-    for kind in ["image", "iscsi", "fc", "cinder", "gitRepo", "rbd", "novelty"] {
+    for kind in ["image", "iscsi", "fc", "gitRepo", "rbd", "novelty"] {
         assert_eq!(v(&pod_with(&format!("{kind}: {{}}"))), unsupported(kind));
     }
     for medium in ["HugePages", "HugePages-2Mi"] {

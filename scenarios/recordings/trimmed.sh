@@ -11,9 +11,11 @@ cp -r "$REPOSITORY/examples/pod" manifests
   --record recording --record-limit 64Ki >/dev/null &
 trap 'kill $!; wait $!' EXIT
 
-for workers in {3..12}; do
+is_trimmed() { [[ $(sed -n 2p recording) == '{"entry":"checkpoint"'* ]]; }
+for workers in {3..99}; do
   sed -i "s/workers = .*/workers = $workers/" manifests/settings.yaml
   timeout 60 sh -c "until grep -qs 'workers = $workers' root/pods/*/volumes/*/settings/app.conf
     do sleep 0.05; done"
+  if is_trimmed; then break; fi
 done
-[[ $(sed -n 2p recording) == '{"entry":"checkpoint"'* ]]
+is_trimmed

@@ -131,3 +131,17 @@ fn register<T: Collector + Clone + 'static>(registry: &Registry, it: prometheus:
     let registered = it.and_then(|it| registry.register(Box::new(it.clone())).map(|()| it));
     registered.expect("each metric has a valid name of its own")
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn status_codes_are_spelled_as_in_go() {
+        let expected = "OK Canceled Unknown InvalidArgument DeadlineExceeded NotFound AlreadyExists \
+            PermissionDenied ResourceExhausted FailedPrecondition Aborted OutOfRange Unimplemented \
+            Internal Unavailable DataLoss Unauthenticated";
+        let names: Vec<_> = (0..=16).map(|code| go_name(Code::from_i32(code))).collect();
+        assert_eq!(names.join(" "), expected);
+    }
+}

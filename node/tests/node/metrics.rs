@@ -223,6 +223,21 @@ fn a_block_volume_is_mapped_and_has_only_a_capacity() {
 }
 
 #[test]
+fn a_growth_and_a_change_of_group_are_timed_apart_from_the_mount() {
+    isolated_as_root(|node| {
+        let disk = Loop::blank("image", "320M");
+        sh(&format!("mkfs.xfs -q {0}; truncate -s 1G image; losetup -c {0}", disk.path));
+        let web = with_spec(&pod("web", &[("v", &claim("data"))]), "securityContext: {fsGroup: 7}");
+        node.put("web", &(local("data", &disk.path, "xfs", "") + &web));
+        let served = Served::start(node, &[]);
+        let names = ["volume_mount", "volume_fs_resize", "volume_apply_access_control"];
+        eventually(|| names.map(|name| served.attempts(name, "success")) == [Some(1.); 3]);
+        node.delete("web");
+        eventually(|| served.attempts("unmount_device", "success") == Some(1.));
+    });
+}
+
+#[test]
 fn a_mount_that_hangs_holds_up_no_scrape_and_takes_one_thread() {
     isolated_as_root(|node| {
         want_directory(node, "fine");

@@ -26,6 +26,14 @@ fn start_notifying(node: &Sandbox) -> (Running, UnixDatagram) {
     (Running(command.spawn().unwrap()), manager)
 }
 
+/// Locks the root as a tool does that outlived its run.
+fn lock_root(node: &Sandbox) -> File {
+    node.once(&[], 0);
+    let tool = File::open("root").unwrap();
+    tool.lock().unwrap();
+    tool
+}
+
 fn next(manager: &UnixDatagram) -> String {
     let mut buffer = [0; 4096];
     let length = manager.recv(&mut buffer).unwrap();
@@ -54,9 +62,7 @@ fn systemd_hears_of_the_start_the_status_and_the_stop() {
 #[test]
 fn a_start_waits_for_whoever_has_the_root_locked() {
     isolated(|node| {
-        node.once(&[], 0);
-        let tool = File::open("root").unwrap();
-        tool.lock().unwrap();
+        let tool = lock_root(node);
         let (_daemon, manager) = start_notifying(node);
         assert_has(&next(&manager), "STATUS=waiting for the root: another mountright-node");
         drop(tool);
@@ -133,9 +139,7 @@ fn a_root_that_drivers_cannot_share_is_warned_of_once_a_pod_needs_one() {
 #[test]
 fn a_hangup_does_not_end_a_daemon_even_while_it_waits_for_the_root() {
     isolated(|node| {
-        node.once(&[], 0);
-        let tool = File::open("root").unwrap();
-        tool.lock().unwrap();
+        let tool = lock_root(node);
         let (daemon, _manager) = start_notifying(node);
         await_log("waiting for the root");
         daemon.signal(Signal::SIGHUP);

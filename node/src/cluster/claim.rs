@@ -96,7 +96,7 @@ fn size_patch(claim: PersistentVolumeClaim, size: u64) -> Value {
 }
 
 /// The server shortens it further, but keeps to powers of two only if it is written in them.
-fn quantity(bytes: u64) -> String {
+pub(super) fn quantity(bytes: u64) -> String {
     let is_decimal = bytes.is_multiple_of(1_000_000) && !bytes.is_multiple_of(1 << 20);
     if bytes.is_multiple_of(1024) && !is_decimal {
         format!("{}Ki", bytes >> 10)

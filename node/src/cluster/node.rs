@@ -1,21 +1,24 @@
 //! The Node object: its two lists of volumes, and creating it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::PoisonError;
 
 use http::StatusCode;
 use k8s_openapi::api::core::v1::Node;
+use mountright_model::manifests::Context;
 use mountright_model::{Error, ErrorKind, NodeName, NodeStatus, UniqueName};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::Cluster;
 use super::api::{Api, Failure, Url};
+use super::claim::quantity;
 use crate::tasks::block_on;
 
 const CONTROLLER_ATTACHES: &str = "volumes.kubernetes.io/controller-managed-attach-detach";
 /// The server passes over a write that changes nothing, which would leave the version as it is.
 const FENCE: &str = "mountright/in-use-fence";
+const KUBELETS_MOST_PODS: u32 = 110;
 
 /// The Node as it was last read for an update.
 pub(super) struct Reading {
@@ -69,14 +72,24 @@ fn in_use_patch(reading: &Reading, names: &BTreeSet<UniqueName>) -> Value {
 }
 
 /// Creates the Node. One that exists is its agent's, and stays as it is.
-pub(super) async fn register(api: &Api, name: &NodeName) -> Result<(), Failure> {
+pub(super) async fn register(api: &Api, name: &NodeName, machine: &Context) -> Result<(), Failure> {
     let architecture = match std::env::consts::ARCH {
         "x86_64" => "amd64",
         "aarch64" => "arm64",
         "powerpc64" => "ppc64le",
         other => other,
     };
-    let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {
+    // A kubelet that takes over admits pods by these until it has written its own, and a pod that
+    // it refuses has failed for good.
+    let room = [
+        ("cpu", machine.allocatable_cpu_millis.map(|millis| format!("{millis}m"))),
+        ("memory", machine.allocatable_memory.map(quantity)),
+        ("ephemeral-storage", machine.allocatable_storage.map(quantity)),
+        ("pods", Some(KUBELETS_MOST_PODS.to_string())),
+    ];
+    let room: BTreeMap<_, _> = room.into_iter().filter(|(_, amount)| amount.is_some()).collect();
+    let status = json!({"capacity": room, "allocatable": room});
+    let node = json!({"apiVersion": "v1", "kind": "Node", "status": status, "metadata": {
         "name": name,
         "annotations": {CONTROLLER_ATTACHES: "true"},
         "labels": {

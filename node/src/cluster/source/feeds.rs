@@ -6,6 +6,7 @@ use std::sync::mpsc::Sender;
 use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod, Secret};
 use k8s_openapi::api::storage::v1::CSIDriver;
 use kube::Resource;
+use mountright_model::manifests::Context;
 use mountright_model::{NodeName, ObjectData, ObjectKind, ObjectName};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
@@ -29,6 +30,7 @@ impl Feeds {
     pub(super) fn start(
         Cluster { api, node, .. }: &Cluster,
         registration: Registration,
+        machine: Context,
         roll: watch::Receiver<Roll>,
         sender: Sender<News>,
     ) -> Self {
@@ -51,7 +53,7 @@ impl Feeds {
         let (name, first_retry) = (node.clone(), feeds.retry(Topic::Registration));
         feeds.spawn(Topic::Node, |retry| async move {
             if registration == Registration::ByUs {
-                register(&name, first_retry).await;
+                register(&name, &machine, first_retry).await;
             }
             follow(url, retry, tell).await;
         });
@@ -117,9 +119,9 @@ impl Feeds {
 }
 
 /// Once in each run, so that deleting the Node of a machine that is being retired is not undone.
-async fn register(name: &NodeName, mut retry: Retry) {
+async fn register(name: &NodeName, machine: &Context, mut retry: Retry) {
     let api = retry.api.clone();
-    retry.insist(|| node::register(&api, name)).await;
+    retry.insist(|| node::register(&api, name, machine)).await;
     retry.succeeded();
 }
 

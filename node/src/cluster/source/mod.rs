@@ -47,7 +47,7 @@ impl ApiSource {
         on_return: Arc<dyn Fn() + Send + Sync>,
     ) -> Self {
         let (sender, inbox) = mpsc::channel();
-        let feeds = Feeds::start(cluster, registration, drivers.roll(), sender);
+        let feeds = Feeds::start(cluster, registration, context.clone(), drivers.roll(), sender);
         Self { inbox, feeds, ledger: Ledger::new(context, objects), on_return }
     }
 }

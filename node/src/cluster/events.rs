@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use http::StatusCode;
-use k8s_openapi::api::core::v1::Event;
+use k8s_openapi::Resource;
+use k8s_openapi::api::core::v1::{Event, PersistentVolume};
 use mountright_model::{NodeName, ObjectName};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -108,8 +109,14 @@ impl History {
 
 async fn post_all(api: Api, node: NodeName, mut notices: Receiver<Notice>) {
     let mut history = History::default();
-    while let Some(notice) = notices.recv().await {
+    while let Some(mut notice) = notices.recv().await {
         let Some(series) = history.admit(&notice, Instant::now()) else { continue };
+        // `kubectl describe` finds events by UID, which a spec does not have of its volume.
+        if notice.about.kind == PersistentVolume::KIND && notice.about.uid.is_none() {
+            let url = Url::global::<PersistentVolume>(&notice.about.name.name);
+            let found = api.get::<PersistentVolume>(&url).await;
+            notice.about.uid = found.ok().and_then(|volume| volume.metadata.uid);
+        }
         let (name, event) = write(&notice, series, &node);
         let mut pauses = Pauses::default();
         for _ in 0..MOST_ATTEMPTS {

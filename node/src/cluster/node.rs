@@ -1,22 +1,25 @@
 //! The Node object: its two lists of volumes, and creating it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::PoisonError;
 
 use http::StatusCode;
 use k8s_openapi::api::core::v1::Node;
 use mountright_engine::Attacher;
+use mountright_model::manifests::Context;
 use mountright_model::{Error, ErrorKind, NodeName, NodeStatus, UniqueName};
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
 
 use super::Cluster;
 use super::api::{Api, Failure, Url};
+use super::claim::quantity;
 use crate::tasks::block_on;
 
 const CONTROLLER_ATTACHES: &str = "volumes.kubernetes.io/controller-managed-attach-detach";
 /// The server passes over a write that changes nothing, which would leave the version as it is.
 const FENCE: &str = "mountright/in-use-fence";
+const KUBELETS_MOST_PODS: u32 = 110;
 
 /// The Node as it was last read for an update.
 pub(super) struct Reading {
@@ -79,6 +82,7 @@ pub(super) async fn register(
     api: &Api,
     name: &NodeName,
     attacher: Attacher,
+    machine: &Context,
 ) -> Result<(), Failure> {
     let architecture = match std::env::consts::ARCH {
         "x86_64" => "amd64",
@@ -86,7 +90,17 @@ pub(super) async fn register(
         "powerpc64" => "ppc64le",
         other => other,
     };
-    let node = json!({"apiVersion": "v1", "kind": "Node", "metadata": {
+    // A kubelet that takes over admits pods by these until it has written its own, and a pod that
+    // it refuses has failed for good.
+    let room = [
+        ("cpu", machine.allocatable_cpu_millis.map(|millis| format!("{millis}m"))),
+        ("memory", machine.allocatable_memory.map(quantity)),
+        ("ephemeral-storage", machine.allocatable_storage.map(quantity)),
+        ("pods", Some(KUBELETS_MOST_PODS.to_string())),
+    ];
+    let room: BTreeMap<_, _> = room.into_iter().filter(|(_, amount)| amount.is_some()).collect();
+    let status = json!({"capacity": room, "allocatable": room});
+    let node = json!({"apiVersion": "v1", "kind": "Node", "status": status, "metadata": {
         "name": name,
         "annotations": (attacher == Attacher::Controller).then(|| json!({CONTROLLER_ATTACHES: "true"})),
         "labels": {

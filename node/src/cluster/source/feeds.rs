@@ -7,6 +7,7 @@ use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod, Secret};
 use k8s_openapi::api::storage::v1::CSIDriver;
 use kube::Resource;
 use mountright_engine::Attacher;
+use mountright_model::manifests::Context;
 use mountright_model::{NodeName, ObjectData, ObjectKind, ObjectName};
 use serde::de::DeserializeOwned;
 use tokio::sync::watch;
@@ -30,6 +31,7 @@ impl Feeds {
     pub(super) fn start(
         Cluster { api, node, .. }: &Cluster,
         registration: Registration,
+        machine: Context,
         roll: watch::Receiver<Roll>,
         sender: Sender<News>,
     ) -> Self {
@@ -52,7 +54,7 @@ impl Feeds {
         let (name, first_retry) = (node.clone(), feeds.retry(Topic::Registration));
         feeds.spawn(Topic::Node, |retry| async move {
             if let Registration::ByUs(attacher) = registration {
-                register(&name, attacher, first_retry).await;
+                register(&name, attacher, &machine, first_retry).await;
             }
             follow(url, retry, tell).await;
         });
@@ -118,9 +120,9 @@ impl Feeds {
 }
 
 /// Once in each run, so that deleting the Node of a machine that is being retired is not undone.
-async fn register(name: &NodeName, attacher: Attacher, mut retry: Retry) {
+async fn register(name: &NodeName, attacher: Attacher, machine: &Context, mut retry: Retry) {
     let api = retry.api.clone();
-    retry.insist(|| node::register(&api, name, attacher)).await;
+    retry.insist(|| node::register(&api, name, attacher, machine)).await;
     retry.succeeded();
 }
 

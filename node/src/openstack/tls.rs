@@ -4,7 +4,9 @@ use std::path::Path;
 use std::sync::Arc;
 
 use rustls::client::danger::{HandshakeSignatureValid, ServerCertVerified, ServerCertVerifier};
-use rustls::crypto::{WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature};
+use rustls::crypto::{
+    CryptoProvider, WebPkiSupportedAlgorithms, verify_tls12_signature, verify_tls13_signature,
+};
 use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme};
@@ -12,7 +14,9 @@ use rustls::{ClientConfig, DigitallySignedStruct, RootCertStore, SignatureScheme
 use super::config::{Key, Settings, read_file};
 
 pub(super) fn configure(settings: &Settings) -> Result<ClientConfig, String> {
-    let builder = ClientConfig::builder();
+    let builder = ClientConfig::builder_with_provider(provider())
+        .with_safe_default_protocol_versions()
+        .map_err(|error| error.to_string())?;
     let algorithms = builder.crypto_provider().signature_verification_algorithms;
     let trusts_anyone = settings.switch(Key::Verify)? == Some(false)
         || settings.switch(Key::Insecure)? == Some(true);
@@ -27,6 +31,11 @@ pub(super) fn configure(settings: &Settings) -> Result<ClientConfig, String> {
     let key = PrivateKeyDer::from_pem_slice(&read_file(Path::new(path))?)
         .map_err(|_| format!("{path} holds no private key in PEM"))?;
     builder.with_client_auth_cert(chain, key).map_err(|error| format!("{path}: {error}"))
+}
+
+#[expect(deprecated, reason = "it is what `kube` brings; its successor is a large C library")]
+pub(super) fn provider() -> Arc<CryptoProvider> {
+    rustls::crypto::ring::default_provider().into()
 }
 
 /// Those of `cacert` and no others, or else the system's.

@@ -48,6 +48,9 @@ pub enum Problem {
         /// The filesystem's size in bytes.
         size: u64,
     },
+    /// Its driver will not expand the volume under running containers.
+    #[error("its driver will not expand it while it is in use, so that waits for its next mount")]
+    ExpandsOnlyOffline,
     /// The pod's containers still run.
     #[error("the pod's containers still run")]
     ContainersRunning,

@@ -8,7 +8,7 @@ use mountright_model::{EffectKind, Path, UniqueName};
 use crate::cluster::ControllerStep;
 use crate::host::Verb;
 use crate::setting::{PodId, Setting, SubjectId, VolumeId};
-use crate::world::{CrashKind, FaultKind, Source, Trait};
+use crate::world::{CrashKind, FaultKind, Kind, Source, Trait};
 
 /// One step of a world. Within a state, no two steps are the same action.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -83,6 +83,7 @@ pub(crate) enum Fault {
     StrayFile(Path),
     StrayMount(Path),
     DamagedRecord(SubjectId),
+    MissingRecord(SubjectId),
     FailedDetach(SubjectId),
     ForcedDetach(SubjectId),
 }
@@ -92,6 +93,7 @@ pub(crate) enum Fault {
 pub(crate) enum Ailment {
     Outage(Source),
     FullDisk,
+    DriverOutage,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -201,8 +203,9 @@ impl Action {
 /// Whether the effect is a call to a driver, the API server or the runtime.
 pub(crate) fn is_remote(effect: EffectKind) -> bool {
     use EffectKind as K;
-    let to_driver = [K::CsiStage, K::CsiPublish, K::CsiUnpublish, K::CsiUnstage];
-    let to_others = [K::ReadNode, K::ReadNodeForUpdate, K::WriteInUse, K::AskRuntime];
+    let to_driver = [K::CsiStage, K::CsiPublish, K::CsiUnpublish, K::CsiUnstage, K::CsiExpand];
+    let to_others =
+        [K::ReadNode, K::ReadNodeForUpdate, K::WriteInUse, K::WriteClaimSize, K::AskRuntime];
     to_driver.contains(&effect) || to_others.contains(&effect)
 }
 
@@ -211,6 +214,7 @@ impl Fault {
         match self {
             Self::Begin(Ailment::Outage(_)) => FaultKind::Outage,
             Self::Begin(Ailment::FullDisk) => FaultKind::FullDisk,
+            Self::Begin(Ailment::DriverOutage) => FaultKind::DriverOutage,
             Self::ApiLoss => FaultKind::ApiLoss,
             Self::DeviceRename(_) => FaultKind::DeviceRename,
             Self::DiskReuse(_) => FaultKind::DiskReuse,
@@ -218,6 +222,7 @@ impl Fault {
             Self::StrayFile(_) => FaultKind::StrayFile,
             Self::StrayMount(_) => FaultKind::StrayMount,
             Self::DamagedRecord(_) => FaultKind::DamagedRecord,
+            Self::MissingRecord(_) => FaultKind::MissingRecord,
             Self::FailedDetach(_) => FaultKind::FailedDetach,
             Self::ForcedDetach(_) => FaultKind::ForcedDetach,
         }
@@ -246,10 +251,11 @@ impl UserAction {
         let mut all: Vec<_> =
             pods.flat_map(|pod| [Self::Create(pod), Self::End(pod), Self::Delete(pod)]).collect();
         for (id, volume) in setting.volumes.iter().enumerate() {
-            if volume.definition.kind.has_object() {
+            if volume.definition.has_object() {
                 all.extend([Self::Edit(id), Self::DeleteObject(id)]);
             }
-            all.extend(volume.has(Trait::Sized).then_some(Self::EnlargeDisk(id)));
+            let has_disk = volume.has(Trait::Sized) && volume.may_be(Kind::LocalDisk);
+            all.extend(has_disk.then_some(Self::EnlargeDisk(id)));
             all.extend(volume.definition.becomes.map(|_| Self::Change(id)));
         }
         all
@@ -262,6 +268,9 @@ impl UserAction {
             Self::Create(id) => format!("create pod {}", pod(id)),
             Self::End(id) => format!("mark pod {} for deletion", pod(id)),
             Self::Delete(id) => format!("delete pod {}", pod(id)),
+            Self::Edit(id) if setting.volumes[id].definition.has_token() => {
+                format!("renew the token of {}", volume(id))
+            }
             Self::Edit(id) => format!("edit the object of {}", volume(id)),
             Self::DeleteObject(id) => format!("delete the object of {}", volume(id)),
             Self::EnlargeDisk(id) => format!("enlarge the disk of {}", volume(id)),

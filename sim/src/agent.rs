@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use mountright_engine::{Belief, Command, Input, Operation, Pace, Reconciler, Step, SubPathStatus};
 use mountright_model::{
-    Access, Effect, Event, ObjectName, Outcome, Pod, PodPhase, PodVolume, UniqueName, Unresolved,
+    Access, Effect, Event, ObjectName, Outcome, Persistent, Pod, PodPhase, PodVolume, Resize,
+    UniqueName, Unresolved,
 };
 
 use crate::action::Work;
@@ -36,6 +37,8 @@ pub(crate) struct Listing {
     pub(crate) phase: PodPhase,
     pub(crate) changed: Changed,
     pub(crate) claims: Lookup,
+    /// The sizes that the node has written to its claims.
+    pub(crate) claim_sizes: BTreeMap<VolumeId, u64>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -104,8 +107,11 @@ impl Listing {
     /// How the pod would be listed now.
     pub(crate) fn current(setting: &Setting, cluster: &Cluster, pod: PodId) -> Option<Self> {
         let volumes = setting.pods[pod].uses.iter().map(|used| used.volume);
-        let changed = volumes.filter(|volume| cluster.changed.contains(volume)).collect();
-        Some(Self { phase: *cluster.pods.get(&pod)?, changed, claims: Lookup::Found })
+        let changed = volumes.clone().filter(|volume| cluster.changed.contains(volume)).collect();
+        let claim_sizes = volumes
+            .filter_map(|volume| Some((volume, *cluster.claim_sizes.get(&volume)?)))
+            .collect();
+        Some(Self { phase: *cluster.pods.get(&pod)?, changed, claims: Lookup::Found, claim_sizes })
     }
 
     fn pod(&self, setting: &Setting, id: PodId) -> Pod {
@@ -124,6 +130,15 @@ impl Listing {
                 let mut spec = form.spec.clone();
                 if spec.access != access {
                     Arc::make_mut(&mut spec).access = access;
+                }
+                if let Some(&size) = self.claim_sizes.get(&used.volume)
+                    && let Some(Persistent { claim: Some(claim), .. }) =
+                        &mut Arc::make_mut(&mut spec).persistent
+                {
+                    claim.size = Some(size);
+                    if claim.size >= form.capacity() {
+                        claim.resize = Resize::NotAsked;
+                    }
                 }
                 PodVolume::Resolved(spec)
             };
@@ -205,6 +220,11 @@ impl Agent {
     ) -> &'a Form {
         let used = setting.pods[pod].uses.iter().find(|used| used.volume == volume);
         used.expect("the pod uses the volume").form(&self.told.pods[&pod].changed)
+    }
+
+    /// Whether the engine has no failure on this subject to make good.
+    pub(crate) fn is_content_with(&self, setting: &Setting, subject: SubjectId) -> bool {
+        self.reconciler.problem_of(&setting.subjects[subject].subject).is_none()
     }
 
     pub(crate) fn sub_path_status(&self, form: &Form) -> Option<SubPathStatus> {

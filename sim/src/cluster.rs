@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use mountright_model::{
-    DiskId, Effect, ErrorKind, NodeStatus, ObjectData, ObjectRef, Outcome, PodPhase, UniqueName,
+    DiskId, Effect, ErrorKind, NodeStatus, ObjectData, ObjectKind, ObjectRef, Outcome, PodPhase,
+    UniqueName,
 };
 
 use crate::setting::{Attachable, Changed, PodId, Setting, SubjectId, VolumeId};
@@ -14,7 +15,9 @@ pub(crate) struct Cluster {
     /// The pods that exist.
     pub(crate) pods: BTreeMap<PodId, PodPhase>,
     pub(crate) changed: Changed,
-    /// The ConfigMaps and Secrets that exist, by their volume.
+    /// The sizes that the node has written to claims.
+    pub(crate) claim_sizes: BTreeMap<VolumeId, u64>,
+    /// The ConfigMaps, Secrets and tokens that exist, by their volume.
     pub(crate) objects: BTreeMap<VolumeId, Edition>,
     /// The objects whose change the engine has yet to hear of.
     pub(crate) unannounced: BTreeSet<VolumeId>,
@@ -41,11 +44,15 @@ pub(crate) enum Edition {
 }
 
 impl Edition {
-    /// From one to the other, a key changes, a key goes and a key comes.
-    pub(crate) fn data(self) -> ObjectData {
-        let keys = match self {
-            Self::First => [("kept", "one"), ("old", "one")],
-            Self::Second => [("kept", "two"), ("new", "two")],
+    /// From one to the other, a token is renewed. In any other object, a key changes, a key goes
+    /// and a key comes.
+    pub(crate) fn data(self, kind: ObjectKind) -> ObjectData {
+        let token = |text| [(ObjectData::TOKEN, text), (ObjectData::EXPIRY, text)];
+        let keys = match (self, kind == ObjectKind::Token) {
+            (Self::First, true) => token("one"),
+            (Self::Second, true) => token("two"),
+            (Self::First, false) => [("kept", "one"), ("old", "one")],
+            (Self::Second, false) => [("kept", "two"), ("new", "two")],
         };
         keys.into_iter().map(|(key, value)| (key.into(), value.into())).collect()
     }
@@ -108,19 +115,22 @@ impl Cluster {
         setting: &Setting,
         object: &ObjectRef,
     ) -> Result<Option<ObjectData>, ErrorKind> {
-        let found =
-            setting.volumes.iter().position(|volume| volume.name.as_str() == &*object.name.name);
-        let volume = found.expect("objects are named after their volumes");
+        let volume = setting.volume_named(&object.name);
         if !self.is_up(setting.volumes[volume].source) {
             return Err(ErrorKind::Unavailable);
         }
-        Ok(self.objects.get(&volume).map(|edition| edition.data()))
+        Ok(self.objects.get(&volume).map(|edition| edition.data(object.kind)))
     }
 
     /// Performs an effect that concerns the API server.
-    pub(crate) fn perform(&mut self, effect: &Effect) -> Outcome {
+    pub(crate) fn perform(&mut self, setting: &Setting, effect: &Effect) -> Outcome {
         if !self.is_up(Source::Api) {
             return ErrorKind::Unavailable.into();
+        }
+        if let Effect::WriteClaimSize(claim, size) = effect {
+            let written = self.claim_sizes.entry(setting.volume_named(&claim.name)).or_default();
+            *written = (*size).max(*written);
+            return Outcome::Done;
         }
         if let Effect::WriteInUse(names) = effect {
             if !self.read_is_fresh {

@@ -25,6 +25,7 @@ enum Fact {
     MountedFor(VolumeId, PodId),
     LateCall,
     ApiDown,
+    DriverDown,
     Quarantine,
 }
 
@@ -50,6 +51,13 @@ enum OfVolume {
     HalfFormatted,
     /// Its filesystem has its larger size.
     Grown,
+    /// Its claim's status has that size.
+    Resized,
+    /// What its driver was last given for some pod is the token as it is now.
+    #[strum(to_string = "given its token")]
+    GivenToken,
+    /// Its driver counts it as staged or published.
+    Held,
     /// The engine reports an error for it.
     Failing,
 }
@@ -104,6 +112,7 @@ impl Statement {
         let facts = mounts.chain(volumes).chain(pods).chain([
             Fact::LateCall,
             Fact::ApiDown,
+            Fact::DriverDown,
             Fact::Quarantine,
         ]);
         facts.flat_map(|fact| [true, false].map(|expected| Self { fact, expected })).collect()
@@ -119,6 +128,7 @@ impl Statement {
             Fact::MountedFor(id, user) => format!("{} {is} mounted for {}", volume(id), pod(user)),
             Fact::LateCall => format!("a late call {is} pending"),
             Fact::ApiDown => format!("the API server {is} down"),
+            Fact::DriverDown => format!("the driver {is} down"),
             Fact::Quarantine => format!("the quarantine {is} used"),
         }
     }
@@ -145,6 +155,7 @@ impl Statement {
             }
             Fact::LateCall => !host.late_calls.is_empty() || !cluster.late_writes.is_empty(),
             Fact::ApiDown => !cluster.is_up(Source::Api),
+            Fact::DriverDown => host.traits.lacks_driver,
             Fact::Quarantine => host.history.has_quarantined,
         };
         truth == self.expected
@@ -152,12 +163,8 @@ impl Statement {
 }
 
 impl OfVolume {
-    fn holds(
-        self,
-        Facts { claims, host, cluster, .. }: Facts<'_>,
-        volume: VolumeId,
-        form: &Form,
-    ) -> bool {
+    fn holds(self, facts: Facts<'_>, volume: VolumeId, form: &Form) -> bool {
+        let Facts { claims, host, cluster, .. } = facts;
         let name = || form.spec.unique_name(&form.slot.pod);
         let disk = || {
             form.host_path()
@@ -175,10 +182,13 @@ impl OfVolume {
             Self::HalfFormatted => {
                 matches!(disk(), Some((id, DiskContent::Unrecognised)) if !host.holds_data(&id))
             }
-            Self::Grown => form
-                .host_path()
-                .and_then(|it| host.sizes_at(it))
-                .is_some_and(|it| it.filesystem == LARGE),
+            Self::Grown => host.sizes_of(form).is_some_and(|it| it.filesystem == LARGE),
+            Self::Resized => cluster.claim_sizes.get(&volume) == Some(&LARGE),
+            Self::GivenToken => {
+                let mut forms = facts.setting.uses_of(volume).flat_map(|(_, used)| used.forms());
+                forms.any(|form| facts.has_current_token(volume, form) == Some(true))
+            }
+            Self::Held => host.driver_holds.values().any(|held| Some(held) == form.csi_volume()),
             Self::Failing => claims.errors.iter().any(|(_, failing)| *failing == volume),
         }
     }

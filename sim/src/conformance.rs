@@ -308,6 +308,7 @@ fn deed(setting: &Setting, Scene { before, action, .. }: &Scene) -> Option<Deed>
             | Effect::ReadNode
             | Effect::ReadNodeForUpdate
             | Effect::WriteInUse(_)
+            | Effect::WriteClaimSize(..)
     );
     if is_remote || Call::of(&effect).is_some() {
         return None;

@@ -1,7 +1,6 @@
 //! A part of a world, so that a step in a large one can be judged by what it touched.
 
 use crate::setting::{PodId, PodInfo, Setting, Use, VolumeId};
-use crate::world::Kind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Focus {
@@ -27,8 +26,7 @@ impl Focus {
             Self::Pod(id) => pod == Some(id),
             Self::Volume(id) => volume == Some(id),
             Self::Attachable => {
-                pod.is_none()
-                    && volume.is_some_and(|id| setting.volumes[id].may_be(Kind::CsiAttached))
+                pod.is_none() && volume.is_some_and(|id| setting.volumes[id].may_be_attached())
             }
         }
     }

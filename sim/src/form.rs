@@ -3,15 +3,16 @@
 use std::sync::Arc;
 
 use mountright_model::{
-    Access, AccessMode, Attach, ContainerLabel, ContainerName, Content, ContentKind, ContextMount,
-    Csi, CsiVolume, DriverName, Field, FsGroup, GroupPolicy, HostPath, HostPathType, InnerName,
-    InvalidName, Item, Keys, Label, Local, Medium, NfsExport, NfsServer, ObjectKind, ObjectName,
-    ObjectRef, Path, Payload, Persistent, PodUid, Projection, Provenance, RelativePath, Slot,
-    StageFolder, SubPath, VolumeHandle, VolumeKind, VolumeSpec,
+    Access, AccessMode, Attach, Claim, ContainerLabel, ContainerName, Content, ContentKind,
+    ContextMount, Csi, CsiVolume, DriverName, Field, FsGroup, GroupPolicy, HostPath, HostPathType,
+    InnerName, InvalidName, Item, Keys, Label, Local, Medium, NfsExport, NfsServer, ObjectData,
+    ObjectKind, ObjectName, ObjectRef, Path, Payload, Persistent, PodUid, Projection, Provenance,
+    RelativePath, Republish, Resize, Slot, StageFolder, SubPath, VolumeHandle, VolumeKind,
+    VolumeSpec,
 };
 
 use crate::setting::VolumeInfo;
-use crate::world::{Kind, Trait};
+use crate::world::{Kind, Source, Trait};
 
 /// The mount option of a volume that has any.
 pub(crate) const MOUNT_OPTION: &str = "noatime";
@@ -44,6 +45,7 @@ pub(crate) enum Era {
 #[derive(Clone, Copy)]
 pub(crate) struct Asker<'a> {
     pub(crate) pod: &'a PodUid,
+    pub(crate) source: Source,
     pub(crate) access: Access,
     pub(crate) label: Option<&'a Label>,
 }
@@ -60,11 +62,16 @@ impl Form {
             source(asker.pod, volume, kind, era)?,
         );
         spec.access = asker.access;
-        spec.persistent = (kind.is_shared() || kind == Kind::Nfs).then(|| persistent(volume, era));
+        spec.persistent =
+            (kind.is_shared() || kind == Kind::Nfs).then(|| persistent(volume, asker.source, era));
         spec.container_labels.extend(asker.label.cloned().map(ContainerLabel::Label));
         let has = |wanted: Trait| volume.has(wanted) && wanted.suits(kind);
-        if has(Trait::FsGroup) && (asker.access == Access::ReadWrite || kind.has_content()) {
+        let has_group = has(Trait::FsGroup) || has(Trait::MountGroup);
+        if has_group && (asker.access == Access::ReadWrite || kind.has_content()) {
             spec.fs_group = Some(FsGroup { gid: FS_GROUP, policy: GroupPolicy::Always });
+        }
+        if let VolumeKind::Csi(csi) = &mut spec.kind {
+            csi.mount_group = spec.fs_group.map(|group| group.gid);
         }
         let part = match kind.has_content() {
             true if volume.has(Trait::Items) => "folder",
@@ -87,7 +94,15 @@ impl Form {
     }
 
     pub(crate) fn csi_volume(&self) -> Option<&CsiVolume> {
-        if let VolumeKind::Csi(csi) = &self.spec.kind { Some(&csi.volume) } else { None }
+        self.spec.kind.csi().map(|csi| &csi.volume)
+    }
+
+    pub(crate) fn is_republished(&self) -> bool {
+        self.spec.kind.csi().is_some_and(|csi| csi.republish == Republish::Periodically)
+    }
+
+    pub(crate) fn claim(&self) -> Option<&Claim> {
+        self.spec.persistent.as_ref()?.claim.as_ref()
     }
 
     pub(crate) fn payload(&self) -> Option<&Payload> {
@@ -136,10 +151,16 @@ fn source(
     let store = format!("{first}{}", if is_new_store { "+" } else { "" });
     let host = |folder: &str| Path::host(&format!("/{folder}/{store}"));
     let driver = DriverName::new("driver")?;
-    let csi = |volume, attach| {
-        let mut csi = Csi::new(volume, attach);
+    let csi = |id, attach| {
+        let mut csi = Csi::new(id, attach);
         csi.context_mount = ContextMount::Supported;
-        VolumeKind::Csi(csi)
+        if volume.has(Trait::Republish) {
+            csi.republish = Republish::Periodically;
+        }
+        if volume.definition.has_token() {
+            csi.tokens.insert("audience".into(), object(volume, ObjectKind::Token));
+        }
+        csi
     };
     let shared = CsiVolume { driver: driver.clone(), handle: VolumeHandle::new(&store)? };
     let memory = Medium::Memory { size: Some(if era == Era::First { SMALL } else { LARGE }) };
@@ -173,7 +194,9 @@ fn source(
             content(ContentKind::DownwardApi, vec![field], Medium::Memory { size: Some(SMALL) })?
         }
         Kind::Projected => {
-            content(ContentKind::Projected, vec![field, keys(volume, ObjectKind::Secret)?], memory)?
+            let has_token = volume.definition.has_token();
+            let object = if has_token { ObjectKind::Token } else { ObjectKind::Secret };
+            content(ContentKind::Projected, vec![field, keys(volume, object)?], memory)?
         }
         Kind::Nfs => {
             VolumeKind::Nfs(NfsExport { server: NfsServer::new("server")?, path: host("export")? })
@@ -187,9 +210,13 @@ fn source(
             VolumeKind::Local(local)
         }
         Kind::LocalBlock => VolumeKind::LocalBlock(host("dev")?),
-        Kind::Csi => csi(shared, Attach::NotNeeded),
-        Kind::CsiAttached => csi(shared, Attach::Needed),
-        Kind::CsiInline => csi(CsiVolume::inline(driver, pod, &volume.name), Attach::NotNeeded),
+        Kind::Csi => VolumeKind::Csi(csi(shared, Attach::NotNeeded)),
+        Kind::CsiAttached => VolumeKind::Csi(csi(shared, Attach::Needed)),
+        Kind::CsiInline => {
+            VolumeKind::Csi(csi(CsiVolume::inline(driver, pod, &volume.name), Attach::NotNeeded))
+        }
+        Kind::CsiBlock => VolumeKind::CsiBlock(csi(shared, Attach::NotNeeded)),
+        Kind::CsiBlockAttached => VolumeKind::CsiBlock(csi(shared, Attach::Needed)),
     })
 }
 
@@ -202,22 +229,23 @@ fn host_path_type(volume: &VolumeInfo) -> HostPathType {
     }
 }
 
-fn keys(volume: &VolumeInfo, kind: ObjectKind) -> Result<Projection, InvalidName> {
+fn object(volume: &VolumeInfo, kind: ObjectKind) -> ObjectRef {
     let name = ObjectName::new("default", volume.name.as_str());
-    let mut keys = Keys::new(ObjectRef { source: volume.source.id(), kind, name });
+    ObjectRef { source: volume.source.id(), kind, name }
+}
+
+fn keys(volume: &VolumeInfo, kind: ObjectKind) -> Result<Projection, InvalidName> {
+    let mut keys = Keys::new(object(volume, kind));
     keys.optional = volume.has(Trait::Optional);
-    if volume.has(Trait::Items) {
-        keys.items.push(Item {
-            owner: None,
-            key: "kept".into(),
-            path: RelativePath::new("folder/kept")?,
-            mode: None,
-        });
+    let key = if kind == ObjectKind::Token { ObjectData::TOKEN } else { "kept" };
+    if volume.has(Trait::Items) || kind == ObjectKind::Token {
+        let path = RelativePath::new(if volume.has(Trait::Items) { "folder/kept" } else { key })?;
+        keys.items.push(Item { owner: None, key: key.into(), path, mode: None });
     }
     Ok(Projection::Keys(keys))
 }
 
-fn persistent(volume: &VolumeInfo, era: Era) -> Persistent {
+fn persistent(volume: &VolumeInfo, source: Source, era: Era) -> Persistent {
     let mut persistent = Persistent::default();
     let is_exclusive = volume.has(Trait::OnePodOnly);
     persistent.access_modes.push(if is_exclusive {
@@ -230,5 +258,12 @@ fn persistent(volume: &VolumeInfo, era: Era) -> Persistent {
     }
     persistent.capacity =
         volume.has(Trait::Sized).then_some(if era == Era::First { SMALL } else { LARGE });
+    // As it stands before the node writes to it. The resize controller has done its part.
+    persistent.claim = (volume.has(Trait::Sized) && source == Source::Api).then(|| Claim {
+        name: ObjectName::new("default", volume.name.as_str()),
+        uid: "claim".into(),
+        size: Some(SMALL),
+        resize: if era == Era::First { Resize::NotAsked } else { Resize::Asked },
+    });
     persistent
 }

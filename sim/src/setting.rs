@@ -4,8 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mountright_engine::{Config, Guards, Selinux, Subject};
 use mountright_model::{
-    Access, FileName, Label, NodeName, OuterName, Path, Plugin, PodUid, Slot, SourceId, UniqueName,
-    VolumeHandle, layout,
+    Access, FileName, Label, NodeName, ObjectName, OuterName, Path, Plugin, PodUid, Slot, SourceId,
+    StageFolder, UniqueName, VolumeHandle, layout,
 };
 
 use crate::action::UserAction;
@@ -83,6 +83,15 @@ pub(crate) struct SubjectInfo {
     pub(crate) volume: Option<VolumeId>,
     /// The first form of its volume that has it.
     pub(crate) era: Era,
+    presence: Presence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Presence {
+    OnNode,
+    /// It only names a block volume to the controller. That volume's own folder would not do, since
+    /// two volumes can have it in turn.
+    NameOnly,
 }
 
 /// One form of a volume that the controller attaches.
@@ -110,6 +119,7 @@ impl SubjectInfo {
     /// Its folder, if it is a thing on disk.
     pub(crate) fn dir(&self) -> Option<Path> {
         match &self.subject {
+            _ if self.presence == Presence::NameOnly => None,
             Subject::Pod(pod) => Some(layout::pod_dir(pod)),
             Subject::Stage(folder) => Some(layout::stage_dir(folder)),
             Subject::Slot(slot) => Some(layout::slot_dir(slot)),
@@ -120,9 +130,42 @@ impl SubjectInfo {
     /// Its mount point, if it is a volume.
     pub(crate) fn mount_point(&self) -> Option<Path> {
         match &self.subject {
+            _ if self.presence == Presence::NameOnly => None,
             Subject::Stage(folder) => Some(layout::stage_mount(folder)),
             Subject::Slot(slot) => Some(mount_point(slot)),
             Subject::Pod(_) | Subject::PodList | Subject::StageList | Subject::InUse | _ => None,
+        }
+    }
+
+    /// The path that calls to a driver about it would name.
+    pub(crate) fn driver_target(&self) -> Option<Path> {
+        if let Subject::Slot(slot) = &self.subject {
+            Some(layout::csi_target(slot))
+        } else {
+            self.mount_point()
+        }
+    }
+
+    /// The folder that holds its own CSI record, if it has one.
+    pub(crate) fn record_dir(&self) -> Option<Path> {
+        match &self.subject {
+            Subject::Stage(folder) if folder.is_csi() && self.presence == Presence::OnNode => {
+                Some(layout::stage_record_dir(folder))
+            }
+            Subject::Slot(slot) if slot.plugin == Plugin::Csi => self.dir(),
+            Subject::Stage(_) | Subject::Slot(_) | Subject::Pod(_) => None,
+            Subject::PodList | Subject::StageList | Subject::InUse | _ => None,
+        }
+    }
+
+    /// The CSI block volume that it is, or is a pod's use of.
+    pub(crate) fn csi_block(&self) -> Option<StageFolder> {
+        if let Subject::Stage(StageFolder::CsiBlock(inner))
+        | Subject::Slot(Slot { plugin: Plugin::CsiBlock, inner, .. }) = &self.subject
+        {
+            Some(StageFolder::CsiBlock(inner.clone()))
+        } else {
+            None
         }
     }
 }
@@ -134,6 +177,10 @@ impl VolumeInfo {
 
     pub(crate) fn may_be(&self, kind: Kind) -> bool {
         self.definition.kinds().any(|it| it == kind)
+    }
+
+    pub(crate) fn may_be_attached(&self) -> bool {
+        self.definition.kinds().any(Kind::is_attached)
     }
 }
 
@@ -189,9 +236,10 @@ impl Setting {
             scripts,
             situations,
         };
-        let forms = setting.forms().filter(|(_, form)| form.kind == Kind::CsiAttached);
+        let forms = setting.forms().filter(|(_, form)| form.kind.is_attached());
         let attachable = forms.filter_map(|(id, form)| {
-            let (csi, stage) = (form.csi_volume()?, Subject::Stage(form.stage.clone()?));
+            let csi = form.csi_volume()?;
+            let stage = Subject::Stage(csi.stage_folder());
             let (name, handle) = (csi.unique_name(), csi.handle.clone());
             Some((setting.subject_id(&stage), Attachable { id, name, handle }))
         });
@@ -212,6 +260,12 @@ impl Setting {
 
     pub(crate) fn allows_crash(&self, crash: CrashKind) -> bool {
         self.freedom == Freedom::Scripted || self.world.crashes.kinds.contains(&crash)
+    }
+
+    /// The volume that an object or a claim is named after.
+    pub(crate) fn volume_named(&self, name: &ObjectName) -> VolumeId {
+        let found = self.volumes.iter().position(|volume| volume.name.as_str() == &*name.name);
+        found.expect("objects and claims are named after their volumes")
     }
 
     pub(crate) fn has_sub_paths(&self) -> bool {
@@ -265,11 +319,7 @@ impl Setting {
 
 /// Where the volume in `slot` is mounted, if it ever is.
 pub(crate) fn mount_point(slot: &Slot) -> Path {
-    if slot.plugin == Plugin::LocalBlock {
-        layout::block_map(slot)
-    } else {
-        layout::slot_mount(slot)
-    }
+    if slot.plugin.is_block() { layout::block_map(slot) } else { layout::slot_mount(slot) }
 }
 
 /// The place of the volume that an orphaned pod has from a plugin that the engine does not know.
@@ -301,6 +351,12 @@ fn volumes(world: &Definition) -> Result<Vec<VolumeInfo>, String> {
             definition.with.iter().find(|it| !definition.kinds().any(|kind| it.suits(kind)))
         {
             return Err(format!("volume {name}: `{misfit}` does not apply to {}", definition.kind));
+        }
+        if definition.with.contains(&Trait::Sized)
+            && definition.becomes.is_some_and(|it| it != definition.kind)
+            && definition.kinds().any(Kind::is_csi)
+        {
+            return Err(format!("volume {name}: a `sized` volume keeps its kind as it grows"));
         }
         let mut users = world.pods.values().filter(|pod| pod.mounts(name));
         let first = users.next().ok_or_else(|| format!("no pod uses volume {name}"))?;
@@ -344,7 +400,7 @@ fn pods(world: &Definition, volumes: &[VolumeInfo]) -> Result<Vec<PodInfo>, Stri
             let access =
                 if pod.writes.contains(wanted) { Access::ReadWrite } else { Access::ReadOnly };
             let kinds = volumes[volume].definition.kinds().zip([Era::First, Era::Second]);
-            let asker = Asker { pod: &uid, access, label: label.as_ref() };
+            let asker = Asker { pod: &uid, source: pod.source, access, label: label.as_ref() };
             let forms = kinds.map(|(kind, era)| Form::new(asker, &volumes[volume], kind, era));
             let forms = forms.collect::<Result<_, _>>().map_err(|cause| cause.to_string())?;
             uses.push(Use { volume, access, forms });
@@ -357,7 +413,8 @@ fn pods(world: &Definition, volumes: &[VolumeInfo]) -> Result<Vec<PodInfo>, Stri
 fn subjects(pods: &[PodInfo]) -> Vec<SubjectInfo> {
     let mut subjects = BTreeMap::new();
     let mut add = |subject: Subject, pod, volume, era| {
-        subjects.entry(subject.clone()).or_insert(SubjectInfo { subject, pod, volume, era });
+        let info = SubjectInfo { subject, pod, volume, era, presence: Presence::OnNode };
+        subjects.entry(info.subject.clone()).or_insert(info);
     };
     for subject in [Subject::PodList, Subject::StageList, Subject::InUse] {
         add(subject, None, None, Era::First);
@@ -373,6 +430,16 @@ fn subjects(pods: &[PodInfo]) -> Vec<SubjectInfo> {
                 if let Some(folder) = &form.stage {
                     add(Subject::Stage(folder.clone()), None, Some(used.volume), era);
                 }
+            }
+        }
+    }
+    for used in pods.iter().flat_map(|pod| &pod.uses) {
+        for (form, era) in used.forms.iter().zip([Era::First, Era::Second]) {
+            if let Some(csi) = form.csi_volume().filter(|_| form.kind.is_attached()) {
+                let (subject, presence) = (Subject::Stage(csi.stage_folder()), Presence::NameOnly);
+                let info =
+                    SubjectInfo { subject, pod: None, volume: Some(used.volume), era, presence };
+                subjects.entry(info.subject.clone()).or_insert(info);
             }
         }
     }

@@ -7,10 +7,13 @@ use mountright_model::{
 };
 
 use crate::cluster::{Cluster, Edition};
-use crate::form::{Form, SMALL};
-use crate::host::{Bytes, Extent, Fs, Host, Keeper, Location, Mount, Node, Sizes, Surface};
+use crate::form::{Form, LARGE, SMALL};
+use crate::host::{
+    Bytes, Expansion, Extent, Fs, Host, Keeper, Location, Manner, Mount, Node, Sizes, Surface,
+    disk_behind,
+};
 use crate::moves::Budget;
-use crate::setting::{Freedom, PodId, Setting, VolumeInfo, foreign_slot};
+use crate::setting::{Freedom, PodId, Setting, VolumeInfo, foreign_slot, mount_point};
 use crate::state::State;
 use crate::world::{CrashKind, FaultKind, Kind, Runtime, Start, Trait};
 
@@ -33,7 +36,7 @@ pub(crate) fn initial_state(setting: &Setting) -> State {
     cluster.pods = present.map(|(id, _)| (id, PodPhase::Active)).collect();
     for (id, volume) in setting.volumes.iter().enumerate() {
         if !volume.has(Trait::Missing)
-            && setting.forms_of(id).iter().any(|form| form.kind.has_object())
+            && setting.forms_of(id).iter().any(|form| form.spec.objects().next().is_some())
         {
             cluster.objects.insert(id, Edition::First);
         }
@@ -83,13 +86,41 @@ fn furnished_host(setting: &Setting) -> Host {
     for (id, form) in setting.forms() {
         furnish(setting, &mut host, &setting.volumes[id], form);
     }
+    let forms = setting.uses().flat_map(|(_, used)| used.forms().iter().zip([used.volume; 2]));
+    let manners = forms.filter_map(|(form, id)| {
+        Some((form.csi_volume()?.handle.clone(), manner(&setting.volumes[id], form)))
+    });
+    host.manners = Arc::new(manners.collect());
     host
+}
+
+fn manner(volume: &VolumeInfo, form: &Form) -> Manner {
+    Manner {
+        stages: !volume.has(Trait::NoStaging),
+        applies_group: volume.has(Trait::MountGroup),
+        expansion: if volume.has(Trait::NoExpansion) {
+            Expansion::Unsupported
+        } else if volume.has(Trait::OfflineExpansion) {
+            Expansion::Offline
+        } else {
+            Expansion::Online
+        },
+        attach: form.spec.attach(),
+    }
 }
 
 /// Puts a volume's store in place.
 fn furnish(setting: &Setting, host: &mut Host, volume: &VolumeInfo, form: &Form) {
     if let Some(csi) = form.csi_volume().filter(|_| form.kind.is_shared()) {
         put_data(host, &Location::top(Fs::Remote(csi.handle.clone())));
+        if form.kind.is_block() {
+            host.put(Location::of_device(&csi.handle), Node::Device(disk_behind(&csi.handle)));
+        }
+        if volume.has(Trait::Sized) {
+            // The resize controller enlarges the disk before it asks anything of the node.
+            let sizes = Sizes { filesystem: SMALL, device: LARGE };
+            host.sizes.insert(disk_behind(&csi.handle), sizes);
+        }
     }
     if let Some(export) = form.export() {
         put_data(host, &Location::top(Fs::of_export(export)));
@@ -149,6 +180,25 @@ fn put_disk(host: &mut Host, device: &Path, surface: Surface, keeper: Keeper) {
     host.disks.insert(id, surface);
 }
 
+/// A kubelet makes a pod's mount of a volume, or its link to a device, last, and removes it first.
+fn remove_from_pod(host: &mut Host, form: &Form) {
+    let place = layout::slot_dir(&form.slot);
+    let effects = match form.kind.is_block() {
+        true => {
+            let publications = layout::csi_block_publications(&form.slot.inner);
+            vec![Effect::Sync(publications), Effect::RemoveFile(place)]
+        }
+        false => {
+            let part = form.sub_path.iter().map(|part| layout::subpath_mount(&form.slot, part));
+            let unmounts = part.chain([mount_point(&form.slot)]).map(Effect::Unmount);
+            unmounts.chain([Effect::RemoveDir(place)]).collect()
+        }
+    };
+    for effect in effects {
+        host.perform(&effect, Extent::Whole, &|_| Ok(None));
+    }
+}
+
 fn leave_as_a_kubelet_would(setting: &Setting, id: PodId, host: &mut Host, cluster: &mut Cluster) {
     let pod = &setting.pods[id];
     let dir = layout::pod_dir(&pod.uid);
@@ -156,6 +206,14 @@ fn leave_as_a_kubelet_would(setting: &Setting, id: PodId, host: &mut Host, clust
         host.perform(&effect, Extent::Whole, &|_| Ok(None));
     }
     host.put(host.resolve(&dir.join("etc-hosts")), Node::file(Bytes::Empty));
+    for used in &pod.uses {
+        let form = &used.forms()[0];
+        if setting.volumes[used.volume].has(Trait::HalfUndone) && Trait::HalfUndone.suits(form.kind)
+        {
+            remove_from_pod(host, form);
+            host.containers.remove(&pod.uid);
+        }
+    }
     for form in pod.uses.iter().map(|used| &used.forms()[0]).filter(|form| form.kind.is_shared()) {
         let (source, target) =
             (layout::slot_mount(&form.slot), layout::subpath_dir(&form.slot).join("app/0"));

@@ -12,7 +12,7 @@ use crate::property::{Breach, Facts};
 use crate::setting::{Setting, SubjectInfo};
 use crate::state::State;
 use crate::words::Words;
-use crate::world::{Definition, Kind};
+use crate::world::Definition;
 
 /// One step, with the states on either side.
 #[derive(Clone, PartialEq, Eq)]
@@ -153,6 +153,9 @@ impl<'a> Story<'a> {
         match &scene.action {
             _ if scene.is_scan() => self.scan(&scene.after),
             Action::Effect(work, ..) | Action::Finish(work) => self.work(scene, *work),
+            Action::Timer(subject) if scene.before.agent.is_content_with(words.0, *subject) => {
+                format!("It is time to renew {}", words.subject(*subject))
+            }
             Action::Timer(subject) => {
                 format!("It is time to try again for {}", words.subject(*subject))
             }
@@ -171,6 +174,7 @@ impl<'a> Story<'a> {
                 format!("FAULT ENDS: {} can be read again", source.id())
             }
             Action::Heal(Ailment::FullDisk) => "FAULT ENDS: the disk has space again".into(),
+            Action::Heal(Ailment::DriverOutage) => "FAULT ENDS: the driver registers".into(),
             Action::User(UserAction::Create(pod), _) => {
                 format!("Pod {} is created", words.pod(*pod))
             }
@@ -313,7 +317,7 @@ impl<'a> Story<'a> {
         for [subject, truth, belief] in &rows {
             self.write(format_args!("      {subject:first$}   {truth:second$}   {belief}"));
         }
-        if setting.forms().any(|(_, form)| form.kind == Kind::CsiAttached) {
+        if setting.forms().any(|(_, form)| form.kind.is_attached()) {
             let (attached, in_use) =
                 (words.list(state.cluster.attachments.keys()), words.list(&state.cluster.in_use));
             self.write(format_args!("      attached: {attached}   volumesInUse: {in_use}"));
@@ -336,6 +340,7 @@ pub(crate) fn truth_of(facts: Facts<'_>, info: &SubjectInfo) -> &'static str {
 fn third_person(phrase: &str) -> String {
     match phrase.split_once(' ').unwrap_or((phrase, "")) {
         ("empty", rest) => format!("empties {rest}"),
+        (verb, rest) if verb.ends_with("sh") => format!("{verb}es {rest}"),
         (verb, rest) => format!("{verb}s {rest}"),
     }
 }

@@ -82,7 +82,9 @@ impl<'a> Words<'a> {
     /// `text`, with each digest of a volume's handle replaced by the volume's name.
     pub(crate) fn shorten(self, mut text: String) -> String {
         for (_, form) in self.0.forms() {
-            if let (Some(folder), Some(csi)) = (&form.stage, form.csi_volume()) {
+            if let (Some(folder), Some(csi)) = (&form.stage, form.csi_volume())
+                && !form.kind.is_block()
+            {
                 text = text.replace(
                     layout::stage_dir(folder).as_str(),
                     &format!("staging/{}", csi.handle),
@@ -90,6 +92,7 @@ impl<'a> Words<'a> {
             }
         }
         text.replace("/volumes/kubernetes.io~", "/")
+            .replace(layout::csi_blocks().as_str(), "devices")
     }
 
     pub(crate) fn path(self, path: &Path) -> String {
@@ -132,6 +135,7 @@ impl<'a> Words<'a> {
             Action::StopContainers(pod) => format!("stop the containers of {}", self.pod(*pod)),
             Action::Heal(Ailment::Outage(source)) => format!("bring {} back", source.id()),
             Action::Heal(Ailment::FullDisk) => "free space on the disk".into(),
+            Action::Heal(Ailment::DriverOutage) => "bring the driver back".into(),
             Action::User(action, _) => action.phrase(self.0),
             Action::Crash(crash) => crash_step(*crash).into(),
             Action::Fault(fault) => self.fault_step(fault),
@@ -167,6 +171,7 @@ impl<'a> Words<'a> {
         match fault {
             Fault::Begin(Ailment::Outage(source)) => format!("take {} away", source.id()),
             Fault::Begin(Ailment::FullDisk) => "fill the disk".into(),
+            Fault::Begin(Ailment::DriverOutage) => "take the driver away".into(),
             Fault::ApiLoss => "take the API server away for good".into(),
             Fault::DeviceRename(device) => format!("swap {device} with a disk that holds raw data"),
             Fault::DiskReuse(device) => format!("write raw data to {device}"),
@@ -176,6 +181,9 @@ impl<'a> Words<'a> {
             Fault::StrayFile(dir) => format!("leave a file in {}", self.path(dir)),
             Fault::StrayMount(target) => {
                 format!("bind a directory of data at {}", self.path(target))
+            }
+            Fault::MissingRecord(subject) => {
+                format!("delete the record of {}", self.subject(*subject))
             }
             Fault::DamagedRecord(subject) => {
                 format!("empty the record of {}", self.subject(*subject))

@@ -256,9 +256,10 @@ impl Reconciler {
     fn fail(&mut self, task: &Task, failure: &Failure) {
         let mismatch = matches!(failure.problem, Problem::OtherStore(_));
         let clean = failure.residue == Residue::Nothing;
-        if let Task::Stage(folder, spec, _) = task {
+        if let Task::Stage(folder, spec, attempt) = task {
             let device = self.actual.device_mut(folder);
-            if mismatch {
+            // A volume without a name cannot be unstaged, so only another try shows that it is gone.
+            if mismatch && *attempt != Attempt::OverLostRecord {
                 device.state = DeviceState::Mismatched(spec.clone());
             } else if clean && device.slots.is_empty() {
                 device.state = DeviceState::Unmounted;

@@ -276,6 +276,10 @@ impl Reconciler {
         let growth_problem = folder
             .and_then(|folder| self.schedule.problem(&Subject::Stage(folder.clone())))
             .filter(|problem| !matches!(problem, Problem::DeviceTooSmall { .. }));
+        let awaits_next_mount = device.is_some_and(|device| device.size.is_offline_only)
+            && folder.is_some_and(|folder| self.expansion_due(folder).is_some());
+        let growth_problem =
+            growth_problem.or(awaits_next_mount.then_some(&Problem::ExpandsOnlyOffline));
         VolumeStatus {
             path: Some(volume::container_path(slot, spec)),
             hindrance: match refusal {

@@ -8,7 +8,7 @@ use alloc::collections::BTreeSet;
 use alloc::sync::Arc;
 
 use mountright_model::{
-    BlockRecord, Csi, CsiCall, CsiVolume, Effect, InnerName, Plugin, PodUid, Record, Slot,
+    BlockRecord, Csi, CsiCall, CsiVolume, Effect, InnerName, Mode, Plugin, PodUid, Record, Slot,
     StageFolder, VolumeSpec, layout,
 };
 
@@ -82,7 +82,21 @@ pub(super) fn set_up(
 
 pub(super) fn tear_down(io: &mut Io<'_>, slot: &Slot, identity: &Identity) -> Flow<()> {
     release(io, slot, identity.volume())?;
+    if *identity == Identity::Lost {
+        mark_publication(io, slot)?;
+    }
     io.run(Effect::RemoveFile(layout::slot_dir(slot)))
+}
+
+/// Once the link is gone, only the driver's file says that it has yet to be told of this pod. A
+/// power cut may have taken that file, or may yet take it.
+fn mark_publication(io: &mut Io<'_>, slot: &Slot) -> Flow<()> {
+    let dir = layout::csi_block_publications(&slot.inner);
+    io.make_dirs(&dir, PRIVATE_DIR)?;
+    if io.list(&dir)?.iter().all(|entry| entry.name.as_str() != slot.pod.as_str()) {
+        io.run(Effect::MakeFile(layout::csi_target(slot), Mode(0o600)))?;
+    }
+    records::sync(io, &dir)
 }
 
 /// With no volume to name, the publication stays, to be released once there is one.

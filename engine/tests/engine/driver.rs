@@ -19,6 +19,7 @@ pub(crate) const STAGE: &str = "call NodeStageVolume";
 pub(crate) const PUBLISH: &str = "call NodePublishVolume";
 pub(crate) const UNPUBLISH: &str = "call NodeUnpublishVolume";
 pub(crate) const UNSTAGE: &str = "call NodeUnstageVolume";
+pub(crate) const EXPAND: &str = "call NodeExpandVolume";
 pub(crate) const READ_NODE: &str = "read the node's status";
 pub(crate) const WRITE_IN_USE: &str = "write volumesInUse";
 pub(crate) const ASK_RUNTIME: &str = "ask the container runtime";
@@ -291,6 +292,9 @@ impl Driver {
                 || path.parent() == Some(layout::block_maps())
                 || (path.as_str().starts_with("plugins/") && path.components().count() > 4)
         };
+        let shelves = [layout::CSI_BLOCK_STAGING, layout::CSI_BLOCK_PUBLISH];
+        let shelves = shelves.map(|name| layout::csi_blocks().join(name));
+        let is_left = |path: &&Path| is_left(path) && !shelves.contains(path);
         assert_eq!(self.host.files.keys().find(is_left), None);
     }
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use mountright_model::{
     AtMount, Containers, DiskContent, DiskId, Effect, Entry, ErrorKind, FileKind, FileName, Grant,
-    MountMatch, MountOptions, MountSpec, NodeStatus, Outcome, Path, Record, Removal, Store,
+    MountMatch, MountOptions, MountSpec, NodeStatus, Outcome, Path, Record, Removal, Store, layout,
 };
 
 use crate::specs::path;
@@ -212,7 +212,7 @@ impl Host {
     #[expect(clippy::wildcard_enum_match_arm, reason = "the other effects only read")]
     fn change(&mut self, effect: Effect) {
         match effect {
-            Effect::Sync(_) => {}
+            Effect::Sync(_) | Effect::CsiExpand(..) | Effect::WriteClaimSize(..) => {}
             Effect::MakeDirs(path, _) => self.put(&path, DIR),
             Effect::MakeFile(path, _) => self.put(&path, File::Empty),
             Effect::WriteRecord(path, record) => self.put(&path, File::Record(record)),
@@ -264,6 +264,12 @@ impl Host {
             Effect::Remount(mount) => {
                 let top = self.top_mount(&mount.target).unwrap();
                 self.mounts[top] = mount;
+            }
+            Effect::CsiPublish(call, spec) if spec.is_block() => {
+                self.put(&call.target, File::Plain(FileKind::BlockDevice));
+            }
+            Effect::CsiUnpublish(call) if call.target.starts_with(&layout::csi_blocks()) => {
+                self.files.remove(&call.target);
             }
             Effect::CsiStage(call, spec) | Effect::CsiPublish(call, spec) => {
                 if self.top_mount(&call.target).is_none() {

@@ -98,6 +98,15 @@ pub(crate) fn attachable(name: &str) -> VolumeSpec {
     claimed(volume(name, VolumeKind::Csi(Csi::new(csi_volume(name), Attach::Needed))), |_| {})
 }
 
+/// A CSI volume whose driver is told what `edit` says.
+pub(crate) fn told(mut spec: VolumeSpec, edit: impl FnOnce(&mut Csi)) -> VolumeSpec {
+    let (VolumeKind::Csi(csi) | VolumeKind::CsiBlock(csi)) = &mut spec.kind else {
+        panic!("it has no driver");
+    };
+    edit(csi);
+    spec
+}
+
 /// In place of a level, options that make no label.
 pub(crate) const UNTRANSLATABLE: &str = "nonsense";
 

@@ -36,7 +36,9 @@ impl Host {
                 | Kind::DownwardApi
                 | Kind::Projected
                 | Kind::LocalBlock
-                | Kind::CsiInline => None,
+                | Kind::CsiInline
+                | Kind::CsiBlock
+                | Kind::CsiBlockAttached => None,
             };
             if let Some(keeper) = keeper {
                 let (data, mut file) = (root.join("data"), Node::file(Bytes::Data(keeper)));
@@ -55,9 +57,14 @@ impl Host {
         self.containers.insert(pod.uid.clone(), Sandbox { changed, held });
     }
 
-    /// Whether any mount in the pod's folder answers with errors.
+    /// Whether any of the pod's mounts answers with errors.
     pub(crate) fn has_dead_mount(&self, pod: &PodUid) -> bool {
         let dir = layout::pod_dir(pod);
-        self.mounts().any(|(path, mount)| mount.health != Health::Live && path.starts_with(&dir))
+        let is_its_device = |path: &Path| {
+            path.starts_with(&layout::csi_blocks())
+                && path.components().next_back() == Some(pod.as_str())
+        };
+        let mut dead = self.mounts().filter(|(_, mount)| mount.health != Health::Live);
+        dead.any(|(path, _)| path.starts_with(&dir) || is_its_device(path))
     }
 }

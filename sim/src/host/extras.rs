@@ -5,7 +5,8 @@ use mountright_model::{
 };
 
 use super::files::{LastLink, MOST_LINKS, unless_absent};
-use super::{Answer, Bytes, Extent, Failure, Fs, Health, Host, Location, Mount, Node};
+use super::{Answer, Bytes, Extent, Failure, Fs, Health, Host, Location, Mount, Node, disk_behind};
+use crate::form::Form;
 
 /// In bytes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -157,6 +158,14 @@ impl Host {
             return Err(Failure::Changed);
         }
         self.sizes.get_mut(&id).ok_or(Failure::Invalid)
+    }
+
+    /// The sizes of the store that `form` names, if it has any.
+    pub(crate) fn sizes_of(&self, form: &Form) -> Option<Sizes> {
+        match form.csi_volume() {
+            Some(volume) => self.sizes.get(&disk_behind(&volume.handle)).copied(),
+            None => self.sizes_at(form.host_path()?),
+        }
     }
 
     pub(crate) fn sizes_at(&self, device: &Path) -> Option<Sizes> {

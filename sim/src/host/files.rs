@@ -176,6 +176,11 @@ impl Host {
         self.nodes.insert(location, node);
     }
 
+    /// Takes a file away without any check, as a fault's doing.
+    pub(crate) fn lose(&mut self, location: &Location) {
+        self.nodes.remove(location);
+    }
+
     pub(crate) fn locations(&self) -> impl Iterator<Item = &Location> {
         self.nodes.keys()
     }
@@ -315,8 +320,11 @@ impl Host {
         let synced = self.resolve(&self.find(path, LastLink::Cross)?.0);
         self.unsynced_removals.retain(|at, _| !at.is_in(&synced));
         let record = self.node(&path.join(layout::CSI_RECORD)).and_then(Node::bytes);
-        if matches!(record, Some(Bytes::Record(_))) {
-            self.history.damaged.remove(path);
+        if let Some(Bytes::Record(record)) = record.cloned()
+            && self.history.damaged.remove(path)
+            && let Record::Block(record) = &*record
+        {
+            self.write_off_predecessor(record);
         }
         for (at, node) in &mut self.nodes {
             if let Node::File(file) = node {

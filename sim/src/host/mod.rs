@@ -13,6 +13,7 @@ mod mounts;
 mod payload;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use mountright_model::{
     Containers, CsiVolume, DiskId, Effect, Outcome, Path, PodUid, VolumeHandle,
@@ -20,7 +21,8 @@ use mountright_model::{
 
 use self::containers::Sandbox;
 pub(crate) use self::disks::Surface;
-pub(crate) use self::driver::{Call, Verb};
+use self::driver::Token;
+pub(crate) use self::driver::{Call, Expansion, Manner, Verb, disk_behind, token_in};
 pub(crate) use self::extras::Sizes;
 pub(crate) use self::failure::Failure;
 pub(crate) use self::files::{Bytes, Fs, Keeper, Location, Node};
@@ -44,6 +46,9 @@ pub(crate) struct Host {
     pub(crate) pinned: BTreeSet<Path>,
     /// What the driver has staged or published, by mount point. It remembers across a reboot.
     pub(crate) driver_holds: BTreeMap<Path, CsiVolume>,
+    /// The token that it was last given for each of those.
+    pub(crate) driver_tokens: BTreeMap<Path, Token>,
+    pub(crate) manners: Arc<BTreeMap<VolumeHandle, Manner>>,
     /// The volumes that were detached by force, and have not been attached since.
     pub(crate) severed: BTreeSet<VolumeHandle>,
     /// Calls that were given up on, and may still land.
@@ -62,15 +67,18 @@ pub(crate) struct Traits {
     pub(crate) can_lose_power: bool,
     pub(crate) has_runtime: bool,
     pub(crate) is_full: bool,
+    pub(crate) lacks_driver: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct History {
     /// The first thing that an effect destroyed or did out of order.
     pub(crate) harm: Option<Harm>,
-    /// The folders whose record a fault has emptied.
+    /// The folders whose record a fault has emptied or deleted.
     pub(crate) damaged: BTreeSet<Path>,
     pub(crate) has_quarantined: bool,
+    /// The volumes that the driver last declined to expand, because containers had them.
+    pub(crate) too_busy_to_grow: BTreeSet<VolumeHandle>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -91,7 +99,7 @@ pub(crate) enum Extent {
 type Answer = Result<Outcome, Failure>;
 
 impl Host {
-    /// Performs an effect that concerns the node. `objects` is asked only about payloads.
+    /// Performs an effect that concerns the node. `objects` is asked only about payloads and tokens.
     pub(crate) fn perform(
         &mut self,
         effect: &Effect,
@@ -179,11 +187,14 @@ impl Host {
             Effect::CsiStage(..)
             | Effect::CsiPublish(..)
             | Effect::CsiUnpublish(_)
-            | Effect::CsiUnstage(_) => {
-                self.call_driver(&Call::of(effect).expect("a CSI call")).map(done)
-            }
+            | Effect::CsiUnstage(_)
+            | Effect::CsiExpand(..) => self.ask_driver(effect, objects),
             Effect::AskRuntime(pod) => Ok(Outcome::Containers(self.runtime_word(pod))),
-            Effect::ReadNode | Effect::ReadNodeForUpdate | Effect::WriteInUse(_) | _ => {
+            Effect::ReadNode
+            | Effect::ReadNodeForUpdate
+            | Effect::WriteInUse(_)
+            | Effect::WriteClaimSize(..)
+            | _ => {
                 unreachable!("the host cannot {effect}")
             }
         };
@@ -208,6 +219,7 @@ impl Host {
         self.containers.clear();
         self.late_calls.clear();
         self.pinned.clear();
+        self.driver_tokens.clear();
         self.settle_files(crash);
         self.drop_stale_groups();
     }

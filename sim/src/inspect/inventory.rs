@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::spell;
 use crate::action::Crash;
 use crate::cluster::{Cluster, Outage};
-use crate::host::{Bytes, Fs, Health, Host, Keeper, Location, Node, Surface};
+use crate::host::{Bytes, Fs, Health, Host, Keeper, Location, Node, Surface, disk_behind};
 use crate::setting::{PodId, Setting, VolumeId};
 use crate::state::State;
 use crate::words::Words;
@@ -27,6 +27,7 @@ pub(crate) enum Item {
     LateWrite(BTreeSet<UniqueName>),
     Outage(Source),
     FullDisk,
+    DriverOutage,
     Containers(PodId),
     /// A mount point, and a height in its stack.
     Mount(Path, usize),
@@ -92,7 +93,8 @@ impl Inventory {
         for id in 0..setting.volumes.len() {
             let changed = cluster.changed.contains(&id).then(|| "changed".to_owned());
             let object = cluster.objects.get(&id).map(|it| format!("{} edition", spell(it)));
-            let parts: Vec<_> = changed.into_iter().chain(object).collect();
+            let claim = cluster.claim_sizes.get(&id).map(|size| format!("claim of {size} bytes"));
+            let parts: Vec<_> = changed.into_iter().chain(object).chain(claim).collect();
             if !parts.is_empty() {
                 self.add(Item::Volume(id), parts.join(", "), ());
             }
@@ -116,6 +118,9 @@ impl Inventory {
         if host.traits.is_full {
             self.add(Item::FullDisk, "full", ());
         }
+        if host.traits.lacks_driver {
+            self.add(Item::DriverOutage, "not registered", ());
+        }
         for (id, pod) in setting.pods.iter().enumerate() {
             if let Some(sandbox) = host.containers.get(&pod.uid) {
                 self.add(Item::Containers(id), "running", sandbox);
@@ -131,7 +136,10 @@ impl Inventory {
         }
         for (path, volume) in &host.driver_holds {
             let fate = if host.severed.contains(&volume.handle) { ", cut off" } else { "" };
-            self.add(Item::DriverHold(path.clone()), format!("{}{fate}", volume.handle), ());
+            let sizes = host.sizes.get(&disk_behind(&volume.handle));
+            let size = sizes.map(|it| format!(", {} bytes", it.filesystem)).unwrap_or_default();
+            let text = format!("{}{size}{fate}", volume.handle);
+            self.add(Item::DriverHold(path.clone()), text, host.driver_tokens.get(path));
         }
         for call in &host.late_calls {
             let text = format!("Node{}Volume may still land", call.verb);
@@ -192,6 +200,7 @@ impl Item {
             Self::LateWrite(names) => format!("write of {} to volumesInUse", words.list(names)),
             Self::Outage(source) => source.id().to_string(),
             Self::FullDisk => "the root's disk".into(),
+            Self::DriverOutage => "the CSI driver".into(),
             Self::Containers(pod) => format!("containers of {}", words.pod(*pod)),
             Self::Mount(path, 0) => format!("mount at {path}"),
             Self::Mount(path, height) => format!("mount {} at {path}", height + 1),

@@ -44,7 +44,7 @@ pub(crate) fn answer(setting: &Setting, Scene { before, action, .. }: &Scene) ->
         let objects = |object: &_| before.cluster.object(setting, object);
         Host::clone(&before.host).perform(effect, Extent::Whole, &objects)
     } else {
-        Cluster::clone(&before.cluster).perform(effect)
+        Cluster::clone(&before.cluster).perform(setting, effect)
     };
     let words = Words(setting);
     (outcome != Outcome::Done).then(|| words.shorten(phrase(words, &outcome)))

@@ -58,7 +58,7 @@ impl<'a> Edit<'a> {
             Action::User(action, list) => outside::act(&mut self, *action, *list),
             Action::Crash(_) => {}
             Action::Fault(fault) => faults::inflict(&mut self, fault),
-            Action::LandCall(_, subject) => faults::land_call(&mut self, *subject),
+            Action::LandCall(verb, subject) => faults::land_call(&mut self, *verb, *subject),
             Action::LandWrite(names) => self.cluster_mut().write_in_use(names.clone()),
         }
         if let Some(crash) = action.crash() {

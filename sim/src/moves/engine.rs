@@ -27,12 +27,13 @@ fn mishaps(view: &View<'_>, effect: &Effect) -> Vec<Mishap> {
     }
     let (call, has_half) = (Call::of(effect), has_half_way(view, effect));
     let is_write = matches!(effect, Effect::WriteInUse(_));
-    // A driver may answer a teardown with an error and yet have done it.
-    let undoes = call.as_ref().is_some_and(|call| !call.verb.mounts());
+    // A teardown, an expansion or a claim's write may be answered with an error and yet be done.
+    let may_land = call.as_ref().is_some_and(|call| !call.verb.mounts())
+        || matches!(effect, Effect::WriteClaimSize(..));
     let may_refuse = is_remote(effect.kind()) && view.may(FaultKind::Refusal);
     let faults = [
         (Mishap::Fails, view.may(FaultKind::Failure) || may_refuse),
-        (Mishap::FailsPartway, view.may(FaultKind::PartialFailure) && (has_half || undoes)),
+        (Mishap::FailsPartway, view.may(FaultKind::PartialFailure) && (has_half || may_land)),
         (Mishap::TimesOut, view.may(FaultKind::Timeout) && (is_write || call.is_some())),
         (Mishap::Hangs, view.may(FaultKind::Hang) && touches_a_volume(effect)),
     ];
@@ -90,10 +91,10 @@ pub(super) fn attempt(edit: &mut Edit<'_>, mut running: Running, mishap: Option<
 }
 
 fn perform(edit: &mut Edit<'_>, effect: &Effect, extent: Extent) -> Outcome {
-    if is_for_api(effect) {
-        return edit.cluster_mut().perform(effect);
-    }
     let setting = edit.setting;
+    if is_for_api(effect) {
+        return edit.cluster_mut().perform(setting, effect);
+    }
     let (host, cluster) = edit.host_mut_and_cluster();
     host.perform(effect, extent, &|object| {
         cluster.expect("undeclared use of the cluster").object(setting, object)
@@ -104,8 +105,11 @@ fn perform(edit: &mut Edit<'_>, effect: &Effect, extent: Extent) -> Outcome {
 fn abandon(edit: &mut Edit<'_>, effect: &Effect) {
     if let Effect::WriteInUse(names) = effect {
         edit.cluster_mut().abandon(names);
-    } else if let Some(call) = Call::of(effect) {
-        edit.host_mut().abandon(&call);
+    } else if Call::of(effect).is_some() {
+        let setting = edit.setting;
+        let (host, cluster) = edit.host_mut_and_cluster();
+        let cluster = cluster.expect("undeclared use of the cluster");
+        host.abandon(effect, &|object| cluster.object(setting, object));
     }
 }
 
@@ -136,7 +140,13 @@ fn is_bulk(effect: &Effect) -> bool {
 }
 
 fn is_for_api(effect: &Effect) -> bool {
-    matches!(effect, Effect::ReadNode | Effect::ReadNodeForUpdate | Effect::WriteInUse(_))
+    matches!(
+        effect,
+        Effect::ReadNode
+            | Effect::ReadNodeForUpdate
+            | Effect::WriteInUse(_)
+            | Effect::WriteClaimSize(..)
+    )
 }
 
 /// The error of an effect that fails outright.

@@ -1,29 +1,34 @@
 //! Late calls, repairs, and the faults that are not one effect's.
 
 use mountright_engine::Subject;
-use mountright_model::{DiskContent, Mode, Path, Plugin, StageFolder, layout};
+use mountright_model::{DiskContent, Mode, Path, Plugin, layout};
 
 use super::{Edit, View};
 use crate::action::{Action, Ailment, Fault};
 use crate::cluster::{Attachment, ControllerStep, Outage};
 use crate::form::Form;
-use crate::host::{Bytes, Fs, Health, Host, Keeper, Location, Node, Surface};
-use crate::setting::{Attachable, Setting, SubjectId, VolumeId};
+use crate::host::{Bytes, Fs, Health, Host, Keeper, Location, Node, Surface, Verb};
+use crate::setting::{Attachable, Setting, SubjectId, SubjectInfo, VolumeId};
 use crate::start;
 use crate::world::{FaultKind, Kind, Source, Trait};
 
 pub(super) fn list_late_calls(view: &View<'_>, actions: &mut Vec<Action>) {
     for call in &view.host().late_calls {
         let mut subjects = view.setting.subjects.iter();
-        let subject = subjects.position(|info| info.mount_point().as_ref() == Some(&call.target));
-        actions.push(Action::LandCall(call.verb, subject.expect("calls are about subjects")));
+        let subject = subjects.position(|info| info.driver_target().as_ref() == Some(&call.target));
+        let landing = Action::LandCall(call.verb, subject.expect("calls are about subjects"));
+        // Calls that differ only in their volume land in turn.
+        if !actions.contains(&landing) {
+            actions.push(landing);
+        }
     }
     actions.extend(view.cluster().late_writes.iter().cloned().map(Action::LandWrite));
 }
 
-pub(super) fn land_call(edit: &mut Edit<'_>, subject: SubjectId) {
-    let target = edit.setting.subjects[subject].mount_point();
-    let call = edit.host().late_calls.iter().find(|call| Some(&call.target) == target.as_ref());
+pub(super) fn land_call(edit: &mut Edit<'_>, verb: Verb, subject: SubjectId) {
+    let target = edit.setting.subjects[subject].driver_target();
+    let mut calls = edit.host().late_calls.iter();
+    let call = calls.find(|call| call.verb == verb && Some(&call.target) == target.as_ref());
     let call = call.expect("it was listed").clone();
     // Nobody is left to hear the answer.
     edit.host_mut().call_driver(&call).ok();
@@ -33,12 +38,14 @@ pub(super) fn list_repairs(view: &View<'_>, actions: &mut Vec<Action>) {
     let passing = view.cluster().down.iter().filter(|(_, outage)| **outage == Outage::ForNow);
     actions.extend(passing.map(|(source, _)| Action::Heal(Ailment::Outage(*source))));
     actions.extend(view.host().traits.is_full.then_some(Action::Heal(Ailment::FullDisk)));
+    actions.extend(view.host().traits.lacks_driver.then_some(Action::Heal(Ailment::DriverOutage)));
 }
 
 pub(super) fn heal(edit: &mut Edit<'_>, ailment: Ailment) {
     match ailment {
         Ailment::Outage(source) => _ = edit.cluster_mut().down.remove(&source),
         Ailment::FullDisk => edit.host_mut().traits.is_full = false,
+        Ailment::DriverOutage => edit.host_mut().traits.lacks_driver = false,
     }
 }
 
@@ -61,6 +68,10 @@ pub(super) fn list(view: &View<'_>, kind: FaultKind) -> Vec<Fault> {
         FaultKind::FullDisk => {
             Vec::from_iter((!host.traits.is_full).then_some(Fault::Begin(Ailment::FullDisk)))
         }
+        FaultKind::DriverOutage => {
+            let has_driver = !host.manners.is_empty() && !host.traits.lacks_driver;
+            Vec::from_iter(has_driver.then_some(Fault::Begin(Ailment::DriverOutage)))
+        }
         FaultKind::DeviceRename => {
             renameable_devices(setting, host).map(Fault::DeviceRename).collect()
         }
@@ -74,6 +85,13 @@ pub(super) fn list(view: &View<'_>, kind: FaultKind) -> Vec<Fault> {
         FaultKind::StrayMount => places_for_mounts(setting, host).map(Fault::StrayMount).collect(),
         FaultKind::DamagedRecord => {
             whole_records(setting, host).map(Fault::DamagedRecord).collect()
+        }
+        FaultKind::MissingRecord => {
+            let records = whole_records(setting, host);
+            records
+                .filter(|id| leaves_a_trace(&setting.subjects[*id], host))
+                .map(Fault::MissingRecord)
+                .collect()
         }
         FaultKind::FailedDetach => attached_as(Attachment::Detaching)
             .map(|(stage, _)| Fault::FailedDetach(stage))
@@ -102,6 +120,11 @@ pub(super) fn inflict(edit: &mut Edit<'_>, fault: &Fault) {
             _ = edit.cluster_mut().down.insert(*source, Outage::ForNow)
         }
         Fault::Begin(Ailment::FullDisk) => edit.host_mut().traits.is_full = true,
+        Fault::Begin(Ailment::DriverOutage) => {
+            let host = edit.host_mut();
+            host.traits.lacks_driver = true;
+            host.late_calls.clear();
+        }
         Fault::ApiLoss => _ = edit.cluster_mut().down.insert(Source::Api, Outage::ForGood),
         Fault::DeviceRename(device) => {
             let (host, other) = (edit.host_mut(), start::neighbour(device));
@@ -125,10 +148,17 @@ pub(super) fn inflict(edit: &mut Edit<'_>, fault: &Fault) {
             host.put(host.resolve(target), Node::Dir(Mode(0o755)));
             host.bind(&start::bystander(), target).expect(LISTED);
         }
-        Fault::DamagedRecord(subject) => {
-            let (host, dir) = (edit.host_mut(), setting.subjects[*subject].dir().expect(LISTED));
-            host.put(host.resolve(&dir.join(layout::CSI_RECORD)), Node::file(Bytes::Empty));
+        Fault::DamagedRecord(subject) | Fault::MissingRecord(subject) => {
+            let (host, dir) =
+                (edit.host_mut(), setting.subjects[*subject].record_dir().expect(LISTED));
+            let record = host.resolve(&dir.join(layout::CSI_RECORD));
+            if matches!(fault, Fault::MissingRecord(_)) {
+                host.lose(&record);
+            } else {
+                host.put(record, Node::file(Bytes::Empty));
+            }
             host.history.damaged.insert(dir);
+            host.write_off(&layout::pods());
         }
         Fault::FailedDetach(stage) => {
             edit.cluster_mut().control(&setting.staged_at(*stage).name, ControllerStep::Unlist);
@@ -190,10 +220,9 @@ fn live_store<'a>(setting: &Setting, host: &'a Host, volume: VolumeId) -> Option
     live.find(|fs| matches!(fs, Fs::Disk(_) | Fs::Remote(_)))
 }
 
-/// Whether the subject is a CSI volume's folder, which holds a record beside its mount point.
-fn has_record(subject: &Subject) -> bool {
-    matches!(subject, Subject::Stage(StageFolder::Csi { .. }))
-        || matches!(subject, Subject::Slot(slot) if slot.plugin == Plugin::Csi)
+/// Whether anything would be left to say that a driver was called, were the record deleted.
+fn leaves_a_trace(info: &SubjectInfo, host: &Host) -> bool {
+    info.pod.is_none() || info.driver_target().is_some_and(|it| host.mount_at(&it).is_some())
 }
 
 fn stray_file(dir: &Path) -> Location {
@@ -205,11 +234,10 @@ fn places_for_files(setting: &Setting, host: &Host) -> impl Iterator<Item = Path
     let persistent = setting.subjects.iter().filter(|info| {
         matches!(&info.subject, Subject::Slot(slot) if slot.plugin == Plugin::Local)
             || matches!(info.subject, Subject::Stage(_))
-            || has_record(&info.subject)
+            || info.record_dir().is_some()
     });
-    let places = persistent.flat_map(|info| {
-        info.mount_point().into_iter().chain(info.dir().filter(|_| has_record(&info.subject)))
-    });
+    let places =
+        persistent.flat_map(|info| info.mount_point().into_iter().chain(info.record_dir()));
     places.filter(|path| {
         host.node_at(&Location { fs: Fs::Root, path: path.clone() }).is_some()
             && host.node_at(&stray_file(path)).is_none()
@@ -228,11 +256,7 @@ fn places_for_mounts(setting: &Setting, host: &Host) -> impl Iterator<Item = Pat
 
 fn whole_records(setting: &Setting, host: &Host) -> impl Iterator<Item = SubjectId> {
     (0..setting.subjects.len()).filter(|id| {
-        let info = &setting.subjects[*id];
-        let record = info
-            .dir()
-            .filter(|_| has_record(&info.subject))
-            .map(|dir| dir.join(layout::CSI_RECORD));
+        let record = setting.subjects[*id].record_dir().map(|dir| dir.join(layout::CSI_RECORD));
         matches!(record.and_then(|path| host.node(&path)?.bytes()), Some(Bytes::Record(_)))
     })
 }

@@ -78,8 +78,7 @@ pub(super) fn deliver(edit: &mut Edit<'_>, news: News) {
         }
         News::Object(volume) => {
             edit.cluster_mut().unannounced.remove(&volume);
-            let payloads = setting.forms_of(volume).iter().filter_map(|form| form.payload());
-            for object in payloads.flat_map(|payload| payload.objects()) {
+            for object in setting.forms_of(volume).iter().flat_map(|form| form.spec.objects()) {
                 edit.tell(Event::ObjectChanged(object.clone()));
             }
         }

@@ -9,7 +9,7 @@ use mountright_engine::{Step, Subject, TaskKind};
 use mountright_model::{EffectKind, UniqueName};
 
 use super::scope::Scope;
-use crate::action::{Action, News, Work};
+use crate::action::{Action, News, Work, is_remote};
 use crate::cluster::ControllerStep;
 use crate::host::{Fs, Location};
 use crate::inspect::{Change, Item};
@@ -116,7 +116,7 @@ impl<'a> Tracker<'a> {
                 let differing = names.symmetric_difference(&scene.before.cluster.in_use);
                 (Aspect::InUse, differing.flat_map(|it| Scope::attachable(setting, it)).collect())
             }
-            Item::Outage(_) => (Aspect::Outage, vec![Scope::NODE]),
+            Item::Outage(_) | Item::DriverOutage => (Aspect::Outage, vec![Scope::NODE]),
             Item::FullDisk => (Aspect::FullDisk, vec![Scope::NODE]),
             Item::Containers(pod) => (Aspect::Containers, vec![Scope::pod(*pod)]),
             Item::Mount(path, _)
@@ -305,6 +305,9 @@ impl<'a> Tracker<'a> {
             reads.push(Exactly(Storage, at));
         } else {
             reads.extend([Storage, FullDisk].map(|it| Overlapping(it, at)));
+        }
+        if scene.before.host.traits.lacks_driver && is_remote(kind) {
+            reads.push(Exactly(Outage, Scope::NODE));
         }
         if let (EffectKind::WritePayload | EffectKind::ComparePayload, Some(id)) = (kind, at.volume)
         {

@@ -97,7 +97,10 @@ impl Scope {
     /// The owner of the innermost folder that holds `path`.
     pub(super) fn of_path(setting: &Setting, path: &Path) -> Option<Self> {
         let folders = setting.subjects.iter().enumerate().flat_map(|(id, info)| {
-            let mut dirs: Vec<_> = info.dir().into_iter().chain(info.mount_point()).collect();
+            let mut dirs: Vec<_> = [info.dir(), info.mount_point(), info.driver_target()]
+                .into_iter()
+                .flatten()
+                .collect();
             if let Subject::Slot(slot) = &info.subject {
                 dirs.extend([layout::subpath_dir(slot), layout::marker_dir(slot)]);
             }

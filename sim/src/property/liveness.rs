@@ -4,13 +4,14 @@
 //! fault that never heals, a refused disk, missing content, a conflict with another pod, or a lost
 //! identity.
 
-use mountright_engine::{Belief, Selinux, Subject};
+use mountright_engine::{Belief, Selinux, Subject, TaskKind};
 use mountright_model::{Access, DiskContent, Plugin, layout};
 
 use super::{Breach, Facts, Property};
+use crate::agent::Running;
 use crate::cluster::Outage;
 use crate::form::Form;
-use crate::host::Health;
+use crate::host::{Fs, Health};
 use crate::setting::{Attachable, PodId, Setting, SubjectId, SubjectInfo, Use, VolumeId};
 use crate::state::State;
 use crate::words::Words;
@@ -72,15 +73,25 @@ impl<'a> Judge<'a> {
             || (is_gone && !host.traits.has_runtime && lacks_record() && is_foreign())
     }
 
+    fn has_lost_record(&self, info: &SubjectInfo) -> bool {
+        info.record_dir().is_some_and(|dir| self.facts.host.history.damaged.contains(&dir))
+    }
+
+    /// The CSI block volumes that have lost their record, so that each may be any CSI volume.
+    fn nameless_devices(&self) -> impl Iterator<Item = &'a SubjectInfo> {
+        let subjects = self.facts.setting.subjects.iter().zip(&self.facts.claims.beliefs);
+        let uncertain = subjects.filter(|(_, belief)| **belief == Belief::Uncertain);
+        uncertain
+            .map(|(info, _)| info)
+            .filter(|it| it.csi_block().is_some() && self.has_lost_record(it))
+    }
+
     /// Whether a pod's CSI mount has lost its record, so that it may be of any CSI volume.
     fn has_nameless_mount(&self) -> bool {
-        let Facts { setting, claims, host, .. } = self.facts;
+        let Facts { setting, claims, .. } = self.facts;
         let mut slots =
             setting.subjects.iter().zip(&claims.beliefs).filter(|(info, _)| info.pod.is_some());
-        slots.any(|(info, belief)| {
-            *belief == Belief::Uncertain
-                && info.dir().is_some_and(|dir| host.history.damaged.contains(&dir))
-        })
+        slots.any(|(info, belief)| *belief == Belief::Uncertain && self.has_lost_record(info))
     }
 
     /// The forms in which other pods hold the volume, and will go on holding it.
@@ -98,7 +109,9 @@ impl<'a> Judge<'a> {
     fn is_stuck(&self, pod: Option<PodId>, volume: VolumeId) -> bool {
         let forms = self.facts.setting.forms_of(volume);
         let is_shared = forms.iter().any(|form| form.kind.is_shared());
-        let needs_api = forms.iter().any(|form| form.kind == Kind::CsiAttached);
+        let info = &self.facts.setting.volumes[volume];
+        let needs_api = info.may_be_attached()
+            || (pod.is_some() && info.definition.has_token() && info.source == Source::Api);
         let mut users = self.facts.setting.uses_of(volume).map(|(user, _)| user);
         let host = self.facts.host;
         let bears_on_it = |user: PodId| {
@@ -143,19 +156,19 @@ impl<'a> Judge<'a> {
             },
             (Kind::HostPath, Some(path)) => host.node(path).is_none() && !info.has(Trait::OrCreate),
             (kind, _) => {
-                kind.has_object()
+                form.spec.objects().next().is_some()
                     && !cluster.objects.contains_key(&volume)
-                    && !info.has(Trait::Optional)
+                    && !(info.has(Trait::Optional) && kind.has_object())
             }
         };
-        let cannot_attach = form.kind == Kind::CsiAttached && setting.config.cluster.is_none();
+        let cannot_attach = form.kind.is_attached() && setting.config.cluster.is_none();
         let staged = form.stage.as_ref().and_then(|it| host.mount_at(&layout::stage_mount(it)));
         let needs_it_alone =
             info.has(Trait::OnePodOnly) || staged.is_some_and(|it| it.health != Health::Live);
-        // Whether a local volume's group or store may be changed depends on what its other pods want.
+        // Whether the group or store under a volume's name may be changed depends on what its other pods want.
         let awaits_word_of = |theirs: &Form| {
             let mut users = setting.uses_of(volume).map(|(user, _)| user);
-            form.slot.plugin == Plugin::Local
+            matches!(form.slot.plugin, Plugin::Local | Plugin::CsiBlock)
                 && (form.spec.fs_group.is_some() || cluster.changed.contains(&volume))
                 && users.any(|user| {
                     setting.pods[user].uid == theirs.slot.pod
@@ -164,7 +177,15 @@ impl<'a> Judge<'a> {
         };
         let may_clash = form.csi_volume().is_some()
             && (needs_it_alone || setting.config.selinux != Selinux::Off);
+        // What is staged under its name is another volume, which nothing names any more.
+        let is_usurped = || {
+            staged
+                .zip(form.csi_volume())
+                .is_some_and(|(it, own)| it.root.fs != Fs::Remote(own.handle.clone()))
+                && self.nameless_devices().any(|it| it.volume == Some(volume))
+        };
         is_unusable
+            || is_usurped()
             || cannot_attach
             || self.rivals(pod, volume).any(|theirs| {
                 needs_it_alone || awaits_word_of(theirs) || theirs.label != form.label
@@ -206,13 +227,32 @@ impl<'a> Judge<'a> {
 
     /// Whether the volume's device is smaller than its capacity, or else `None` if it has none.
     fn is_too_small(&self, form: &Form) -> Option<bool> {
-        Some(self.facts.host.sizes_at(form.host_path()?)?.device < form.capacity()?)
+        Some(self.facts.host.sizes_of(form)?.device < form.capacity()?)
     }
 
-    fn lags_in_size(&self, volume: VolumeId, form: &Form) -> bool {
-        form.spec.access == Access::ReadWrite
-            && self.is_too_small(form) == Some(false)
-            && self.facts.claims.sizes.get(&volume).copied() < form.capacity()
+    fn lags_in_size(&self, pod: PodId, volume: VolumeId, form: &Form) -> bool {
+        let Facts { setting, claims, host, cluster } = self.facts;
+        let written = cluster.claim_sizes.get(&volume).copied();
+        let claim_lags =
+            form.claim().is_some_and(|claim| claim.size.max(written) < form.capacity());
+        let lags = match form.csi_volume() {
+            None => claim_lags || claims.sizes.get(&volume).copied() < form.capacity(),
+            // Only a claim asks a driver to expand, and its size is no more than the real one.
+            Some(csi) => {
+                let must_wait = host.history.too_busy_to_grow.contains(&csi.handle)
+                    && claims.errors.contains(&(pod, volume));
+                claim_lags && !must_wait && !setting.volumes[volume].has(Trait::NoExpansion)
+            }
+        };
+        lags && form.spec.access == Access::ReadWrite && self.is_too_small(form) == Some(false)
+    }
+
+    /// Whether a republishing is due in time, under way, or waiting for other work on its volume.
+    fn is_renewed(&self, volume: VolumeId, form: &Form) -> bool {
+        let State { agent, running, .. } = self.state;
+        let setting = self.facts.setting;
+        agent.timers.contains(&setting.subject_id(&Subject::Slot(form.slot.clone())))
+            || running.iter().any(|it| setting.subjects[it.subject].volume == Some(volume))
     }
 
     fn unready(&self) -> Option<String> {
@@ -230,7 +270,16 @@ impl<'a> Judge<'a> {
                 Some(_) if !form.payload().is_none_or(is_current) => {
                     "never gets its current content"
                 }
-                Some(_) if self.lags_in_size(used.volume, form) => "never gets its full size",
+                Some(_) if self.lags_in_size(pod, used.volume, form) => "never gets its full size",
+                Some(_) if form.is_republished() && !self.is_renewed(used.volume, form) => {
+                    "is never published again"
+                }
+                Some(_)
+                    if form.is_republished()
+                        && self.facts.has_current_token(used.volume, form) == Some(false) =>
+                {
+                    "never gets its current token"
+                }
                 Some(_)
                     if form.sub_path.is_some()
                         && !self.lacks_part(form)
@@ -282,11 +331,9 @@ impl<'a> Judge<'a> {
     /// Whether something for which there is no more use cannot be removed.
     fn cannot_go(&self, info: &SubjectInfo) -> bool {
         let is_lost = || {
-            let is_damaged =
-                info.dir().is_some_and(|dir| self.facts.host.history.damaged.contains(&dir));
             let told = || self.state.agent.reconciler.leftovers().remove(&info.subject);
             matches!(info.subject, Subject::Stage(_))
-                && (is_damaged || self.has_nameless_mount())
+                && (self.has_lost_record(info) || self.has_nameless_mount())
                 && told().is_some()
         };
         match (info.pod, info.volume) {
@@ -296,10 +343,20 @@ impl<'a> Judge<'a> {
         }
     }
 
+    /// Whether a driver still publishes a device for a pod, and could be told to stop.
+    fn is_published_unlinked(&self, info: &SubjectInfo) -> bool {
+        let holds = &self.facts.host.driver_holds;
+        info.csi_block().is_some()
+            && info.driver_target().is_some_and(|target| holds.contains_key(&target))
+            && self.nameless_devices().all(|it| it.volume != info.volume)
+    }
+
     fn left_over(&self) -> Option<String> {
         let setting = self.facts.setting;
         let stays = |info: &SubjectInfo| {
-            self.facts.has_trace(info) && !self.is_wanted(info) && !self.cannot_go(info)
+            (self.facts.has_trace(info) || self.is_published_unlinked(info))
+                && !self.is_wanted(info)
+                && !self.cannot_go(info)
         };
         let Some(id) = setting.subjects.iter().rposition(stays) else {
             return self.left_over_intent();
@@ -333,9 +390,10 @@ impl<'a> Judge<'a> {
             let is_reserved =
                 cluster.in_use.contains(name) || cluster.attachments.contains_key(name);
             is_reserved
-                && !self.is_wanted(info)
+                && !cluster.wants(setting, *stage)
                 && !self.cannot_go(info)
                 && !self.has_nameless_mount()
+                && self.nameless_devices().next().is_none()
         })?;
         let volume = Words(setting).volume_of(stage);
         Some(format!("no pod wants {volume}, and it stays attached or in use for ever"))
@@ -356,9 +414,19 @@ impl<'a> Judge<'a> {
                             || self.is_too_small(form) == Some(true))
                 })
         };
-        let running = self.state.running.iter().filter(|it| !it.is_hung).map(|it| it.subject);
-        let busy =
-            running.chain(self.state.agent.timers.iter().copied()).find(|id| !is_blocked(*id))?;
+        let State { agent, running, .. } = self.state;
+        let is_renewal = |id: SubjectId| {
+            let mut forms = self.active_uses().map(|(_, _, form)| form);
+            let subject = &setting.subjects[id].subject;
+            forms.any(|it| it.is_republished() && *subject == Subject::Slot(it.slot.clone()))
+                && agent.is_content_with(setting, id)
+        };
+        let is_repeat =
+            |it: &Running| it.work().task == TaskKind::Republish && is_renewal(it.subject);
+        let running =
+            running.iter().filter(|it| !it.is_hung && !is_repeat(it)).map(|it| it.subject);
+        let timers = agent.timers.iter().copied().filter(|id| !is_renewal(*id));
+        let busy = running.chain(timers).find(|id| !is_blocked(*id))?;
         Some(format!(
             "nothing blocks {}, and the engine works on it for ever",
             Words(setting).subject(busy)

@@ -2,8 +2,8 @@
 
 use mountright_engine::{Belief, Subject, TaskKind};
 use mountright_model::{
-    Access, FileKind, Outcome, Path, Payload, Plugin, Record, RecordKind, RelativePath,
-    StageFolder, layout,
+    Access, BlockRecord, FileKind, ObjectKind, ObjectRef, Outcome, Path, Payload, Plugin,
+    PublishRecord, Record, RecordKind, RelativePath, StageFolder, layout,
 };
 
 use super::{Breach, Property};
@@ -11,8 +11,9 @@ use crate::agent::{Claims, Running};
 use crate::cluster::{Cluster, Edition};
 use crate::focus::Focus;
 use crate::form::{Form, MOUNT_OPTION};
-use crate::host::{Call, Fs, Harm, Health, Host, Location, Node};
+use crate::host::{Call, Fs, Harm, Health, Host, Location, Node, token_in};
 use crate::setting::{Attachable, PodId, Setting, SubjectInfo, VolumeId, mount_point};
+use crate::start::neighbour;
 use crate::words::Words;
 use crate::world::{Kind, Start, Trait};
 
@@ -37,7 +38,7 @@ impl<'a> Facts<'a> {
             ),
             (Property::ContentIsWhole, self.ready_forms().find_map(|it| self.broken_content(it))),
             (Property::EffectsRediscoverable, self.unrecorded(focus)),
-            (Property::SizeIsHonest, self.overstated_size()),
+            (Property::SizeIsHonest, self.overstated_size().or_else(|| self.overstated_claim())),
             (Property::BeliefIsSound, self.unsound_belief()),
         ];
         let found = verdicts.into_iter().filter_map(|(property, why)| Some((property, why?)));
@@ -142,6 +143,7 @@ impl<'a> Facts<'a> {
                     && host.node(&path).is_some();
                 return (!is_whole).then_some("its link, its bind or its loop device is missing");
             }
+            Kind::CsiBlock | Kind::CsiBlockAttached => return self.device_fault(form),
             Kind::Nfs => Location::top(Fs::of_export(form.export()?)),
             Kind::Memory | Kind::Secret | Kind::DownwardApi | Kind::Projected => {
                 Location::top(Fs::Memory(path.clone()))
@@ -184,6 +186,22 @@ impl<'a> Facts<'a> {
         }
     }
 
+    fn device_fault(self, form: &Form) -> Option<&'static str> {
+        let (host, target) = (self.host, layout::csi_target(&form.slot));
+        let (device, bind) =
+            (Location::of_device(&form.csi_volume()?.handle), mount_point(&form.slot));
+        let mounts = [&target, &bind].map(|path| host.mount_at(path));
+        let is_linked = host.node(&layout::slot_dir(&form.slot)) == Some(&Node::HostLink(target));
+        if !is_linked || !host.pinned.contains(&bind) || mounts.contains(&None) {
+            Some("its link, its publication, its bind or its loop device is missing")
+        } else if mounts.iter().flatten().any(|mount| mount.root != device) {
+            Some("another device is there")
+        } else {
+            let is_dead = mounts.iter().flatten().any(|mount| mount.health == Health::Dead);
+            is_dead.then_some("its device was dead before the engine started")
+        }
+    }
+
     fn group_fault(self, volume: VolumeId, form: &Form) -> Option<&'static str> {
         // A local volume keeps its group while a pod that asked for none holds it, as a kubelet's does.
         let mut uses = self.setting.uses_of(volume).flat_map(|(_, used)| used.forms());
@@ -221,12 +239,31 @@ impl<'a> Facts<'a> {
 
     fn overstated_size(self) -> Option<String> {
         self.claims.sizes.iter().find_map(|(&volume, &reported)| {
-            let real =
-                self.host.sizes_at(self.setting.forms_of(volume).first()?.host_path()?)?.filesystem;
+            let real = self.host.sizes_of(self.setting.forms_of(volume).first()?)?.filesystem;
             let name = &self.setting.volumes[volume].name;
             (reported > real)
                 .then(|| format!("{name} is reported to have {reported} bytes, and has {real}"))
         })
+    }
+
+    fn overstated_claim(self) -> Option<String> {
+        self.cluster.claim_sizes.iter().find_map(|(&volume, &written)| {
+            let form = self.setting.forms_of(volume).first()?;
+            // The disk that was grown may have lost its name since.
+            let renamed = form.host_path().and_then(|it| self.host.sizes_at(&neighbour(it)));
+            let real =
+                self.host.sizes_of(form).iter().chain(&renamed).map(|it| it.filesystem).max()?;
+            let name = &self.setting.volumes[volume].name;
+            (written > real)
+                .then(|| format!("the claim of {name} says {written} bytes, and it has {real}"))
+        })
+    }
+
+    /// Whether the driver was last given the token as it is now, if it takes one and there is one.
+    pub(crate) fn has_current_token(self, volume: VolumeId, form: &Form) -> Option<bool> {
+        form.spec.kind.csi().filter(|csi| !csi.tokens.is_empty())?;
+        let current = token_in(&self.cluster.objects.get(&volume)?.data(ObjectKind::Token));
+        Some(self.host.driver_tokens.get(&layout::csi_target(&form.slot)) == current.as_ref())
     }
 
     /// The directory that `..data` names.
@@ -237,7 +274,7 @@ impl<'a> Facts<'a> {
 
     /// Whether `version` holds exactly what `payload` makes of an object's edition, or its absence.
     pub(super) fn holds(self, version: &Path, payload: &Payload, edition: Option<Edition>) -> bool {
-        let object = |_: &_| Ok(edition.map(Edition::data));
+        let object = |object: &ObjectRef| Ok(edition.map(|it| it.data(object.kind)));
         self.host.compare_payload(version, payload, &object) == Ok(Outcome::Same)
     }
 
@@ -268,13 +305,28 @@ impl<'a> Facts<'a> {
     fn unrecorded(self, focus: Focus) -> Option<String> {
         let (setting, host) = (self.setting, self.host);
         let places = setting.subjects.iter().filter(|it| focus.covers(setting, it.pod, it.volume));
-        let mut holds = places.filter_map(|it| host.driver_holds.get_key_value(&it.mount_point()?));
-        let untold = holds.find_map(|(target, volume)| {
-            let dir = target.parent().filter(|dir| !host.history.damaged.contains(dir))?;
-            let read = |kind| host.read_record(&dir.join(layout::CSI_RECORD), kind);
-            let is_told = matches!(read(RecordKind::Stage), Outcome::Record(Record::Stage(it, _)) if it == *volume)
-                || matches!(read(RecordKind::Publish), Outcome::Record(Record::Publish(it)) if it.volume == *volume);
-            (!is_told).then(|| format!("the driver holds {}, and no record on disk says so", self.words().path(target)))
+        let mut holds = places.filter_map(|info| {
+            Some((info, host.driver_holds.get_key_value(&info.driver_target()?)?))
+        });
+        let untold = holds.find_map(|(info, (target, volume))| {
+            let (dir, kind) = match (info.csi_block(), info.pod) {
+                (Some(folder), _) => (layout::stage_record_dir(&folder), RecordKind::Block),
+                (None, Some(_)) => (info.record_dir()?, RecordKind::Publish),
+                (None, None) => (info.record_dir()?, RecordKind::Stage),
+            };
+            let is_told = matches!(
+                host.read_record(&dir.join(layout::CSI_RECORD), kind),
+                Outcome::Record(
+                    Record::Stage(named, _)
+                        | Record::Publish(PublishRecord { volume: named, .. })
+                        | Record::Block(BlockRecord { volume: named, .. })
+                ) if named == *volume
+            );
+            let target = (!is_told && !host.history.damaged.contains(&dir)).then_some(target)?;
+            Some(format!(
+                "the driver holds {}, and no record on disk says so",
+                self.words().path(target)
+            ))
         });
         // With no runtime to ask, only a pod's record allows its folder to be removed.
         let pods = focus.pods(setting).map(|(_, pod)| pod).filter(|_| !host.traits.has_runtime);
@@ -291,7 +343,11 @@ impl<'a> Facts<'a> {
 
     /// Whether the node shows anything of a pod or a volume.
     pub(crate) fn has_trace(self, info: &SubjectInfo) -> bool {
-        info.dir().is_some_and(|dir| {
+        let mut dirs = Vec::from_iter(info.dir());
+        if let Subject::Stage(folder @ StageFolder::CsiBlock(name)) = &info.subject {
+            dirs.extend([layout::stage_mount(folder), layout::csi_block_publications(name)]);
+        }
+        dirs.into_iter().any(|dir| {
             self.host.node(&dir).is_some()
                 || self.host.driver_holds.keys().any(|target| target.starts_with(&dir))
         })
@@ -305,6 +361,11 @@ impl<'a> Facts<'a> {
         match &info.subject {
             Subject::Stage(StageFolder::Local(_)) => is_mounted() || may_be(Kind::LocalDirectory),
             Subject::Stage(StageFolder::LocalBlock(_)) => self.has_trace(info),
+            Subject::Stage(_)
+                if info.volume.is_some_and(|id| self.setting.volumes[id].has(Trait::NoStaging)) =>
+            {
+                self.has_trace(info)
+            }
             Subject::Slot(slot) if slot.plugin == Plugin::HostPath => true,
             Subject::Slot(slot) if matches!(slot.plugin, Plugin::EmptyDir | Plugin::ConfigMap) => {
                 self.has_trace(info)
@@ -338,21 +399,24 @@ impl<'a> Facts<'a> {
 pub(crate) fn overlap(setting: &Setting, running: &[&Running]) -> Option<Breach> {
     // The driver is a CSI volume's only keeper, so what counts there is two calls at once. Every
     // order is searched, so two operations that overlap and both call are seen at their calls.
-    let share_a_store = |a: &Running, b: &Running, volume| match setting.forms_of(volume) {
-        [form] if form.kind == Kind::LocalDirectory || form.kind.is_on_disk() => true,
-        _ => {
-            let [one, other] = [a, b].map(|it| Some(Call::of(it.effect()?)?.volume));
-            one.is_some() && one == other
-        }
+    let call_at_once = |a: &Running, b: &Running| {
+        let [one, other] = [a, b].map(|it| Some(Call::of(it.effect()?)?.volume));
+        one.is_some() && one == other
     };
+    let is_local = |volume| matches!(setting.forms_of(volume), [form] if form.kind == Kind::LocalDirectory || form.kind.is_on_disk());
     let conflict = |a: &Running, b: &Running| {
         let [one, other] = [a, b].map(|running| &setting.subjects[running.subject]);
-        let kinds = || [a.operation.kind(), b.operation.kind()];
+        let kinds = [a.operation.kind(), b.operation.kind()];
+        let share_a_store = || match one.volume == other.volume && one.volume.is_some_and(is_local)
+        {
+            true => !kinds.contains(&TaskKind::WriteClaim),
+            false => call_at_once(a, b),
+        };
+        let both_undo =
+            kinds.iter().all(|it| matches!(it, TaskKind::TearDown | TaskKind::Unpublish));
         a.subject == b.subject
-            || (one.pod == other.pod && kinds().contains(&TaskKind::Sweep))
-            || (one.volume == other.volume
-                && kinds() != [TaskKind::TearDown; 2]
-                && one.volume.is_some_and(|volume| share_a_store(a, b, volume)))
+            || (one.pod == other.pod && kinds.contains(&TaskKind::Sweep))
+            || (!both_undo && share_a_store())
     };
     let mut pairs = running
         .iter()

@@ -86,3 +86,26 @@ fn a_blocker_excuses_a_volume_only_once_the_engine_reports_it() {
     assert_eq!(silent.unmet(), [Property::WantedBecomesReady]);
     assert_eq!(silent.settle().unmet(), []);
 }
+
+#[test]
+fn a_renewal_is_quiet_and_a_token_that_the_driver_lacks_is_not_ready_enough() {
+    let ready = Stage::new("republish").take("create pod web").settle();
+    assert_eq!(ready.unmet(), []);
+    let outdated = ready.take("renew the token of secrets");
+    assert_eq!(outdated.unmet(), [Property::WantedBecomesReady]);
+    let mut renewed = outdated.settle();
+    assert_eq!(renewed.unmet(), []);
+    std::sync::Arc::make_mut(&mut renewed.state.agent).timers.clear();
+    assert_eq!(renewed.unmet(), [Property::WantedBecomesReady]);
+}
+
+#[test]
+fn a_grown_volume_whose_claim_lags_is_not_ready_enough() {
+    let grown = Stage::new("csi-growth")
+        .take("create pod db")
+        .settle()
+        .take("change volume data")
+        .take("let the engine expand data");
+    assert!(grown.unmet().contains(&Property::WantedBecomesReady));
+    assert_eq!(grown.settle().unmet(), []);
+}

@@ -63,8 +63,8 @@ impl Bookkeeping {
 
 /// Whether a fault changes files behind an operation's back.
 pub(super) fn tampers(fault: FaultKind) -> bool {
-    use FaultKind::{DamagedRecord, FullDisk, StrayFile, StrayMount};
-    matches!(fault, DamagedRecord | FullDisk | StrayFile | StrayMount)
+    use FaultKind::{DamagedRecord, FullDisk, MissingRecord, StrayFile, StrayMount};
+    matches!(fault, DamagedRecord | MissingRecord | FullDisk | StrayFile | StrayMount)
 }
 
 /// Whether the argument above holds in `world`.

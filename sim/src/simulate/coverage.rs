@@ -7,7 +7,7 @@ use mountright_model::{DiskContent, EffectKind, layout};
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use crate::action::{Action, Mishap, UserAction};
+use crate::action::{Action, Mishap, UserAction, Work};
 use crate::cluster::{ControllerStep, Outage};
 use crate::host::Verb;
 use crate::setting::{PodId, Setting, SubjectId, SubjectInfo};
@@ -46,6 +46,10 @@ pub(super) enum Rarity {
     TwoPodsMountOneVolume,
     ContentSwitchedUnderContainers,
     FilesystemGrown,
+    VolumeExpandedByItsDriver,
+    ClaimResized,
+    VolumeRepublished,
+    NamelessMountUnpublished,
     FilesQuarantined,
     UnmountForced,
     KubeletsOrphanSwept,
@@ -147,6 +151,13 @@ impl Step<'_> {
             | (R::LateWriteOfVolumesInUse, Action::LandWrite(_))
             | (R::VolumeRelisted, Action::Control(_, ControllerStep::Relist))
             | (R::FilesystemGrown, Action::Effect(_, K::GrowFilesystem, None))
+            | (R::VolumeExpandedByItsDriver, Action::Effect(_, K::CsiExpand, None))
+            | (R::ClaimResized, Action::Effect(_, K::WriteClaimSize, None))
+            | (R::VolumeRepublished, Action::Finish(Work { task: TaskKind::Republish, .. }))
+            | (
+                R::NamelessMountUnpublished,
+                Action::Finish(Work { task: TaskKind::Unpublish, .. }),
+            )
             | (R::FilesQuarantined, Action::Effect(_, K::Quarantine, None))
             | (R::UnmountForced, Action::Effect(_, K::ForceUnmount, None)) => true,
             (R::HalfFormattedDiskFormattedAgain, Action::Effect(work, K::FormatDisk, None)) => {

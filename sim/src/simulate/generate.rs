@@ -74,7 +74,13 @@ impl<'a> Builder<'a> {
     fn new(dice: &'a mut Dice, pods: usize) -> Self {
         let mut kinds = dice.some_of(Kind::VARIANTS, if pods >= 10 { 1 } else { 8 });
         // These have the most to go wrong.
-        let staple = [Kind::CsiAttached, Kind::CsiAttached, Kind::Csi, Kind::LocalDisk];
+        let staple = [
+            Kind::CsiAttached,
+            Kind::CsiAttached,
+            Kind::Csi,
+            Kind::CsiBlockAttached,
+            Kind::LocalDisk,
+        ];
         kinds.extend(dice.pick(staple).filter(|_| kinds.is_empty() || dice.one_in(3)));
         let sources: [&[Source]; 3] =
             [&[Source::Api], &[Source::Files], &[Source::Api, Source::Files]];
@@ -119,7 +125,7 @@ impl<'a> Builder<'a> {
         });
         let volume = &self.world.volumes[&name];
         // Only the API server's pods have their volumes attached.
-        if volume.kinds().any(|kind| kind == Kind::CsiAttached) {
+        if volume.kinds().any(Kind::is_attached) {
             pod.source = Source::Api;
         }
         let only_reads = volume.kind.has_content() || self.dice.one_in(5);

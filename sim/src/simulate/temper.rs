@@ -9,13 +9,15 @@ use crate::moves::Role;
 use crate::world::{CrashKind, FaultKind};
 
 /// The effects that change what others can see, and that a run performs only a few times.
-const PIVOTAL: [EffectKind; 9] = {
+const PIVOTAL: [EffectKind; 11] = {
     use EffectKind as K;
     [
         K::CsiStage,
         K::CsiPublish,
         K::CsiUnpublish,
         K::CsiUnstage,
+        K::CsiExpand,
+        K::WriteClaimSize,
         K::WriteInUse,
         K::AskRuntime,
         K::FormatDisk,

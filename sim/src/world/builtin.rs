@@ -29,7 +29,9 @@ const WORLDS: &[(&str, Tier, &str)] = worlds! {
     Quick: "shared-volume" "csi-staged" "csi-attached" "api-outage" "csi-inline" "csi-damaged" "pod-returns" "one-pod-only"
         "local-disk" "local-directory" "refused-disks" "config-map" "power-cut" "secret" "empty-dir" "memory"
         "host-path" "standalone" "changed-volume" "api-lost" "hung-volume" "downward-api" "projected" "nfs" "local-block" "growth" "sub-path" "selinux" "take-over"
-        "failing-calls" "forced-detach" "no-runtime" "pod-flaps" "two-names";
+        "failing-calls" "forced-detach" "no-runtime" "pod-flaps" "two-names"
+        "csi-block" "csi-block-attached" "csi-block-damaged" "csi-block-renamed" "csi-unstaged" "mount-group" "csi-growth" "offline-growth" "no-growth" "claim-growth"
+        "republish" "republish-shared" "token" "driver-restarts" "lost-records" "half-undone" "half-undone-local";
     Deep: "cold-attached" "three-pods" "cold-staged";
 };
 
@@ -106,6 +108,10 @@ impl Demonstration {
             (G::MergeVolumeNames, "two-names", P::ReadyMeansRightStore),
             (G::KeepCurrentVersion, "config-map", P::ContentIsWhole),
             (G::SerializeIncarnations, "pod-flaps", P::NoTeardownUnderContainers),
+            (G::UnpublishWithoutRecord, "csi-damaged", P::EffectsRediscoverable),
+            (G::UnpublishUnlinkedDevices, "half-undone", P::OperationsInOrder),
+            (G::ReserveNamelessDevices, "csi-block-damaged", P::InUseWhileMounted),
+            (G::GrowBeforeWritingClaim, "csi-growth", P::SizeIsHonest),
         ];
         table.map(|(guard, world, property)| Self { guard, world, property }).into()
     }

@@ -186,6 +186,8 @@ pub(crate) enum Kind {
     Csi,
     CsiAttached,
     CsiInline,
+    CsiBlock,
+    CsiBlockAttached,
 }
 
 impl PodDefinition {
@@ -204,6 +206,15 @@ impl PodDefinition {
 impl VolumeDefinition {
     pub(crate) fn plain(kind: Kind) -> Self {
         Self { kind, with: BTreeSet::new(), becomes: None, store: None }
+    }
+
+    /// Whether its first form reads a ConfigMap, a Secret or a token.
+    pub(crate) fn has_object(&self) -> bool {
+        self.kind.has_object() || self.has_token()
+    }
+
+    pub(crate) fn has_token(&self) -> bool {
+        self.with.contains(&Trait::Token) && Trait::Token.suits(self.kind)
     }
 
     /// The kind of each of its forms.
@@ -226,14 +237,24 @@ impl Kind {
     }
 
     pub(crate) fn is_shared(self) -> bool {
-        matches!(
-            self,
-            Self::LocalDirectory
-                | Self::LocalDisk
-                | Self::LocalBlock
-                | Self::Csi
-                | Self::CsiAttached
-        )
+        matches!(self, Self::LocalDirectory | Self::LocalDisk | Self::LocalBlock)
+            || self.is_shared_csi()
+    }
+
+    pub(crate) fn is_shared_csi(self) -> bool {
+        matches!(self, Self::Csi | Self::CsiAttached | Self::CsiBlock | Self::CsiBlockAttached)
+    }
+
+    pub(crate) fn is_csi(self) -> bool {
+        self.is_shared_csi() || self == Self::CsiInline
+    }
+
+    pub(crate) fn is_attached(self) -> bool {
+        matches!(self, Self::CsiAttached | Self::CsiBlockAttached)
+    }
+
+    pub(crate) fn is_block(self) -> bool {
+        matches!(self, Self::LocalBlock | Self::CsiBlock | Self::CsiBlockAttached)
     }
 }
 
@@ -280,25 +301,41 @@ pub(crate) enum Trait {
     VouchedNoise,
     DamagedSuperblock,
     Unreadable,
+    /// Its driver lacks `STAGE_UNSTAGE_VOLUME`.
+    NoStaging,
+    /// Its pods have an `fsGroup`, which its driver applies as it mounts.
+    MountGroup,
+    /// Its driver does not expand volumes on nodes.
+    NoExpansion,
+    /// Its driver will not expand it under running containers.
+    OfflineExpansion,
+    /// Its driver has `requiresRepublish`.
+    Republish,
+    /// Its object is a service account token, which it projects or its driver is given.
+    Token,
+    /// The kubelet that left it was killed while a pod's mount or link was all that was missing.
+    HalfUndone,
 }
 
 impl Trait {
     pub(crate) fn suits(self, kind: Kind) -> bool {
         match self {
             Self::OnePodOnly | Self::TwoNames => kind.is_shared(),
-            Self::MountOptions => {
-                kind == Kind::Nfs || (kind.is_shared() && kind != Kind::LocalBlock)
-            }
-            Self::FsGroup => !matches!(kind, Kind::HostPath | Kind::Nfs | Kind::LocalBlock),
-            Self::SubPath => kind != Kind::LocalBlock,
+            Self::MountOptions => kind == Kind::Nfs || (kind.is_shared() && !kind.is_block()),
+            Self::FsGroup => !matches!(kind, Kind::HostPath | Kind::Nfs) && !kind.is_block(),
+            Self::SubPath => !kind.is_block(),
             Self::File | Self::OrCreate => kind == Kind::HostPath,
             Self::Missing => kind == Kind::HostPath || kind.has_object(),
             Self::Optional | Self::Items => kind.has_object(),
-            Self::Sized
-            | Self::Blank
-            | Self::VouchedNoise
-            | Self::DamagedSuperblock
-            | Self::Unreadable => kind == Kind::LocalDisk,
+            Self::Sized => kind == Kind::LocalDisk || kind.is_shared_csi(),
+            Self::NoStaging | Self::NoExpansion | Self::OfflineExpansion => kind.is_shared_csi(),
+            Self::MountGroup => kind.is_csi() && !kind.is_block(),
+            Self::Republish => kind.is_csi(),
+            Self::Token => kind.is_csi() || kind == Kind::Projected,
+            Self::HalfUndone => kind.is_block() || (kind.is_shared() && !kind.is_csi()),
+            Self::Blank | Self::VouchedNoise | Self::DamagedSuperblock | Self::Unreadable => {
+                kind == Kind::LocalDisk
+            }
         }
     }
 }
@@ -375,6 +412,10 @@ pub(crate) enum FaultKind {
     StrayMount,
     /// A CSI record is emptied.
     DamagedRecord,
+    /// A CSI record is deleted.
+    MissingRecord,
+    /// The CSI driver is not registered for a while. The calls that it had under way end.
+    DriverOutage,
     /// The controller's detach fails, and the volume stays attached and unlisted.
     FailedDetach,
     /// The controller detaches a volume that no pod wants, although it is still in use.

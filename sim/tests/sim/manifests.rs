@@ -55,6 +55,37 @@ fn a_workloads_pod_is_searched_with_its_replacement() {
 }
 
 #[test]
+fn a_raw_device_of_a_csi_driver_has_a_world() {
+    let found = read(
+        "
+apiVersion: v1
+kind: Pod
+metadata: {name: db}
+spec:
+  containers: [{name: c, volumeDevices: [{name: raw, devicePath: /dev/raw}]}]
+  volumes: [{name: raw, persistentVolumeClaim: {claimName: raw}}]
+---
+apiVersion: v1
+kind: PersistentVolumeClaim
+metadata: {name: raw}
+spec: {volumeName: disk, volumeMode: Block, accessModes: [ReadWriteOnce]}
+---
+apiVersion: v1
+kind: PersistentVolume
+metadata: {name: disk}
+spec: {volumeMode: Block, accessModes: [ReadWriteOnce], csi: {driver: d.example, volumeHandle: h}}
+---
+apiVersion: storage.k8s.io/v1
+kind: CSIDriver
+metadata: {name: d.example}
+spec: {attachRequired: false}
+",
+    );
+    assert_eq!(abouts(&found), ["csi-block: raw of default/db"]);
+    found.worlds.into_iter().for_each(|world| Check::new(world).run().assert_holds());
+}
+
+#[test]
 fn a_pod_without_volumes_still_has_its_folder_checked() {
     let [world] = read(&pod("bare", &[])).worlds.try_into().unwrap();
     Check::new(world).run().assert_holds();

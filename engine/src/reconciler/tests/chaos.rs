@@ -7,9 +7,9 @@ use alloc::vec;
 use alloc::vec::Vec;
 
 use mountright_model::{
-    Containers, DiskContent, DiskId, Effect, Entry, ErrorKind, FileKind, FileName, FsType,
-    Lifecycle, MountMatch, NodeName, NodeStatus, Outcome, Path, Plugin, PublishRecord, Record,
-    StageFolder, UniqueName, layout,
+    BlockRecord, Containers, DiskContent, DiskId, Effect, Entry, ErrorKind, FileKind, FileName,
+    FsType, Lifecycle, MountMatch, NodeName, NodeStatus, Outcome, Path, Plugin, PublishRecord,
+    Record, StageFolder, UniqueName, layout,
 };
 
 use super::generate::{Leftovers, PODS, slots, source, stage_folders, uid};
@@ -57,10 +57,15 @@ impl Chaos {
         }
         for (folder, record) in &leftovers.stages {
             let folder = &stage_folders()[*folder];
-            let record = record.clone().filter(|_| matches!(folder, StageFolder::Csi { .. }));
+            let record = record.clone().filter(|_| folder.is_csi());
             chaos.node.in_use.extend(record.as_ref().map(|(volume, _)| volume.unique_name()));
-            let record = record.map(|(volume, label)| Record::Stage(volume, label));
-            chaos.put(layout::stage_dir(folder), layout::CSI_RECORD, record);
+            let record = record.map(|(volume, label)| {
+                let StageFolder::CsiBlock(inner) = folder.clone() else {
+                    return Record::Stage(volume, label);
+                };
+                Record::Block(BlockRecord { volume, inner, node: NodeName::new("node").unwrap() })
+            });
+            chaos.put(layout::stage_record_dir(folder), layout::CSI_RECORD, record);
             chaos.put(layout::stage_mount(folder), "none", None);
         }
         chaos
@@ -122,8 +127,8 @@ impl Chaos {
 
     fn entries(&self, dir: &Path) -> Vec<Entry> {
         let children = self.dirs.iter().filter(|path| path.parent().as_ref() == Some(dir));
-        let holds_links =
-            (0..PODS).any(|pod| *dir == layout::plugin_dir(&uid(pod), &Plugin::LocalBlock));
+        let holds_links = (0..PODS)
+            .any(|pod| Plugin::BLOCK.iter().any(|it| *dir == layout::plugin_dir(&uid(pod), it)));
         let kind = if holds_links { FileKind::Symlink } else { FileKind::Directory };
         let entry = |name| Entry { name, kind };
         children.filter_map(Path::file_name).map(entry).collect()
@@ -139,10 +144,13 @@ fn mishap(effect: &Effect, position: usize, fate: Fate) -> Option<Outcome> {
             | Effect::CsiPublish(..)
             | Effect::CsiUnpublish(_)
             | Effect::CsiUnstage(_)
+            | Effect::CsiExpand(..)
+            | Effect::WriteClaimSize(..)
             | Effect::WriteInUse(_),
         ) => kind.into(),
         (Fate::BadNews, Effect::InspectMount(_)) => Outcome::Mount(MountMatch::OtherStore),
         (Fate::BadNews, Effect::AskRuntime(_)) => Outcome::Containers(Containers::Running),
+        (Fate::BadNews, Effect::CsiExpand(..)) => ErrorKind::Busy.into(),
         (Fate::BadNews, Effect::ReadNode) => Outcome::Node(NodeStatus::default()),
         (Fate::BadNews, Effect::MeasureFilesystem(_)) => {
             Outcome::Sizes { filesystem: 1, device: 1 }

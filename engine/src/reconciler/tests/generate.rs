@@ -5,11 +5,11 @@ use alloc::vec::Vec;
 use alloc::{format, vec};
 
 use mountright_model::{
-    Access, AccessMode, Attach, ContainerLabel, ContainerName, Content, ContentKind, ContextMount,
-    Csi, CsiVolume, DriverName, FsGroup, GroupPolicy, InnerName, Keys, Label, Local, Medium,
-    NfsExport, NfsServer, ObjectKind, ObjectName, ObjectRef, OuterName, Path, Payload, Persistent,
-    Pod, PodPhase, PodUid, PodVolume, Projection, RelativePath, Slot, SourceId, StageFolder,
-    SubPath, Unresolved, VolumeHandle, VolumeKind, VolumeSpec,
+    Access, AccessMode, Attach, Claim, ContainerLabel, ContainerName, Content, ContentKind,
+    ContextMount, Csi, CsiVolume, DriverName, FsGroup, GroupPolicy, InnerName, Keys, Label, Local,
+    Medium, NfsExport, NfsServer, ObjectKind, ObjectName, ObjectRef, OuterName, Path, Payload,
+    Persistent, Pod, PodPhase, PodUid, PodVolume, Projection, RelativePath, Republish, Resize,
+    Slot, SourceId, StageFolder, SubPath, Unresolved, VolumeHandle, VolumeKind, VolumeSpec,
 };
 use proptest::bool::weighted;
 use proptest::prelude::*;
@@ -20,7 +20,7 @@ use crate::Selinux;
 
 pub(super) const PODS: usize = 3;
 pub(super) const HANDLES: usize = 2;
-const KINDS: usize = 8;
+const KINDS: usize = 9;
 const LEVELS: [&str; 2] = ["s1", "s2"];
 
 pub(super) fn uid(index: usize) -> PodUid {
@@ -47,7 +47,7 @@ fn label(level: &str) -> Label {
 
 pub(super) fn stage_folders() -> Vec<StageFolder> {
     let csi = (0..HANDLES).map(|index| csi_volume(index).stage_folder());
-    csi.chain([2, 6].into_iter().filter_map(|kind| Wish::plain(kind).spec().stage_folder()))
+    csi.chain([2, 6, 8].into_iter().filter_map(|kind| Wish::plain(kind).spec().stage_folder()))
         .collect()
 }
 
@@ -60,7 +60,7 @@ pub(super) fn slots() -> Vec<Slot> {
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Wish {
     /// Two CSI PersistentVolumes, a local one, an emptyDir, a secret, an inline CSI volume, a raw
-    /// block volume and an NFS export.
+    /// block volume, an NFS export and a CSI block volume.
     kind: usize,
     /// The same name stands for another handle, path or medium.
     changed: bool,
@@ -68,6 +68,7 @@ pub(super) struct Wish {
     exclusive: bool,
     read_only: bool,
     larger: bool,
+    republished: bool,
     unresolved: bool,
     /// What its containers ask for. An empty level is options that make no label.
     levels: &'static [&'static str],
@@ -96,7 +97,11 @@ impl Wish {
             _ => {
                 let mut source = Csi::new(csi_volume(handle), attach);
                 source.context_mount = ContextMount::Supported;
-                VolumeKind::Csi(source)
+                if self.republished {
+                    (source.republish, source.publish_secret) =
+                        (Republish::Periodically, Some(object()));
+                }
+                if self.kind == 8 { VolumeKind::CsiBlock(source) } else { VolumeKind::Csi(source) }
             }
         };
         let mut spec = VolumeSpec::new(InnerName::new(&format!("v{}", self.kind)).unwrap(), kind);
@@ -106,10 +111,16 @@ impl Wish {
             "" => ContainerLabel::Untranslatable("nonsense".into()),
             level => ContainerLabel::Label(label(level)),
         }));
-        if matches!(self.kind, 0..=2 | 6) {
+        if matches!(self.kind, 0..=2 | 6 | 8) {
             let persistent = spec.persistent.insert(Persistent::default());
             persistent.capacity = Some(1 + u64::from(self.larger));
             persistent.gid = Some(1 + u32::from(self.larger));
+            persistent.claim = Some(Claim {
+                name: ObjectName::new("ns", "claim"),
+                uid: "uid".into(),
+                size: Some(1),
+                resize: if self.larger { Resize::Asked } else { Resize::NotAsked },
+            });
             let mode = if self.exclusive {
                 AccessMode::ReadWriteOncePod
             } else {
@@ -148,12 +159,13 @@ impl Listing {
 
 prop_compose! {
     fn wish()(
-        kind in prop_oneof![2 => Just(0), 1 => Just(2), 3 => 0..KINDS],
+        kind in prop_oneof![2 => Just(0), 1 => Just(2), 1 => Just(8), 3 => 0..KINDS],
         changed in weighted(0.15),
         attachable in weighted(0.5),
         exclusive in weighted(0.3),
         read_only in weighted(0.2),
         larger in weighted(0.2),
+        republished in weighted(0.2),
         unresolved in weighted(0.07),
         levels in prop_oneof![
             9 => select(vec![&[][..], &["s1"], &["s2"]]),
@@ -161,7 +173,7 @@ prop_compose! {
         ],
         group in option::weighted(0.3, 7..9u32),
     ) -> Wish {
-        Wish { kind, changed, attachable, exclusive, read_only, larger, unresolved, levels, group }
+        Wish { kind, changed, attachable, exclusive, read_only, larger, republished, unresolved, levels, group }
     }
 }
 

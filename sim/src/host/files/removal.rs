@@ -101,11 +101,9 @@ impl Host {
     fn forget_tree(&mut self, Place { path, entry, .. }: &Place) {
         self.nodes.retain(|at, _| !entry.holds(at));
         self.unsynced_removals.retain(|at, _| !entry.holds(at));
-        let is_beside_damage = path.parent().is_some_and(|dir| self.history.damaged.contains(&dir));
-        if self.history.damaged.remove(path) || is_beside_damage {
-            // With the record went the only way to tell the driver. That loss is the fault's.
-            self.driver_holds.retain(|target, _| !target.starts_with(path));
-            self.late_calls.retain(|call| !call.target.starts_with(path));
+        if !self.history.damaged.is_empty() {
+            self.write_off(path);
+            self.history.damaged.remove(path);
         }
     }
 

@@ -6,8 +6,8 @@ use mountright_model::Access;
 
 use super::free_name;
 use crate::world::{
-    Allowance, CrashKind, Definition, FaultKind, Kind, Limit, PodDefinition, Reduction, Runtime,
-    Source, Start, Trait, VolumeDefinition, World,
+    Allowance, CrashKind, Definition, FaultKind, Limit, PodDefinition, Reduction, Runtime, Source,
+    Start, Trait, VolumeDefinition, World,
 };
 
 /// One volume, and the pods that use it.
@@ -26,14 +26,16 @@ impl Group {
         for (user, access) in &self.users {
             whole.pods.entry(user.clone()).or_default().mount(name.clone(), *access);
         }
-        whole.volumes.insert(name, self.definition.clone());
+        // In a random run, whatever has a capacity may be enlarged.
+        let becomes = self.definition.with.contains(&Trait::Sized).then_some(self.definition.kind);
+        whole.volumes.insert(name, VolumeDefinition { becomes, ..self.definition.clone() });
     }
 
     pub(super) fn world(&self, earlier: &[World]) -> Definition {
         let pod = |access: &Access, start| {
             // Only an attachable volume has anything to do with the API server.
             let source =
-                if self.definition.kind == Kind::CsiAttached { Source::Api } else { Source::Files };
+                if self.definition.kind.is_attached() { Source::Api } else { Source::Files };
             let mut pod = PodDefinition { source, start, ..PodDefinition::default() };
             pod.mount(self.name.clone(), *access);
             pod
@@ -59,7 +61,9 @@ impl Group {
                 ..Definition::default()
             },
         };
-        if self.definition.kind.has_object() {
+        if self.definition.has_token() {
+            world.user[0].insert(1, format!("renew the token of {}", self.name));
+        } else if self.definition.has_object() {
             world.user[0].insert(1, format!("edit the object of {}", self.name));
         }
         let base = format!("{}.{}", &first[..first.len().min(90)], self.name);

@@ -170,6 +170,9 @@ impl ManifestWorlds {
             {
                 self.notes.push(format!("assumed for {label}: SELinux is off"));
             }
+            if definition.kind.is_shared_csi() {
+                self.notes.push(format!("assumed for {label}: its driver stages volumes"));
+            }
             // Whatever any of its pods does to a volume is searched.
             let mut traits = definition.with.clone();
             traits.extend((!is_whole).then_some(Trait::SubPath));

@@ -2,8 +2,8 @@
 
 use mountright_model::manifests::Catalog;
 use mountright_model::{
-    Access, Attach, ContentKind, HostPathType, Medium, Projection, Provenance, VolumeKind,
-    VolumeSpec,
+    Access, Attach, ContentKind, HostPathType, Medium, ObjectKind, Projection, Provenance,
+    Republish, VolumeKind, VolumeSpec,
 };
 
 use crate::world::{Kind, Trait, VolumeDefinition};
@@ -16,6 +16,11 @@ pub(super) fn shape(catalog: &Catalog, spec: &VolumeSpec) -> Option<VolumeDefini
         (Trait::MountOptions, has_options),
         (Trait::FsGroup, spec.fs_group.is_some()),
         (Trait::Sized, spec.persistent.as_ref().is_some_and(|it| it.capacity.is_some())),
+        (Trait::Token, spec.objects().any(|it| it.kind == ObjectKind::Token)),
+        (
+            Trait::Republish,
+            spec.kind.csi().is_some_and(|it| it.republish == Republish::Periodically),
+        ),
     ];
     let kind = match &spec.kind {
         VolumeKind::EmptyDir(Medium::Disk) => Kind::EmptyDir,
@@ -71,7 +76,9 @@ pub(super) fn shape(catalog: &Catalog, spec: &VolumeSpec) -> Option<VolumeDefini
         VolumeKind::Csi(_) if spec.persistent.is_none() => Kind::CsiInline,
         VolumeKind::Csi(_) if spec.attach() == Attach::Needed => Kind::CsiAttached,
         VolumeKind::Csi(_) => Kind::Csi,
-        VolumeKind::CsiBlock(_) | _ => return None,
+        VolumeKind::CsiBlock(_) if spec.attach() == Attach::Needed => Kind::CsiBlockAttached,
+        VolumeKind::CsiBlock(_) => Kind::CsiBlock,
+        _ => return None,
     };
     let with = traits
         .into_iter()

@@ -307,6 +307,8 @@ impl Reconciler {
                 self.touch_stage(&folder, turn);
             }
             Plan::Renew => self.schedule.await_renewal(&subject, commands),
+            // Pods that fail in turn on a volume for one pod would otherwise never back off.
+            Plan::Wait(Wait::HeldBy(_), _) if matches!(subject, Subject::Slot(_)) => {}
             Plan::Rest | Plan::Wait(..) => self.schedule.forgive(&subject, commands),
         }
     }

@@ -8,15 +8,15 @@ use alloc::collections::BTreeSet;
 use alloc::sync::Arc;
 
 use mountright_model::{
-    BlockRecord, Csi, CsiCall, CsiVolume, Effect, InnerName, Mode, Plugin, PodUid, Record, Slot,
-    StageFolder, VolumeSpec, layout,
+    BlockRecord, Csi, CsiCall, CsiVolume, Effect, ErrorKind, InnerName, Mode, Outcome, Plugin,
+    PodUid, Record, Slot, StageFolder, VolumeSpec, layout,
 };
 
 use super::{block, csi};
-use crate::Guard;
-use crate::operation::io::{Flow, Io, PRIVATE_DIR};
+use crate::operation::io::{Flow, Io, PRIVATE_DIR, answer};
 use crate::operation::{records, removal};
 use crate::task::{Attempt, Identity, Staging};
+use crate::{Guard, Problem};
 
 pub(super) fn stage(
     io: &mut Io<'_>,
@@ -41,6 +41,9 @@ pub(super) fn stage(
     let answer = csi::call_stage(io, call, spec);
     let staging = csi::judge(io, answer, &target, attempt, |io| clear(io, name))?;
     if attempt == Attempt::OverLostRecord {
+        if staging == Staging::Direct {
+            confirm_by_publishing(io, spec, volume)?;
+        }
         record(io)?;
     }
     if staging == Staging::Direct {
@@ -50,6 +53,24 @@ pub(super) fn stage(
         release_unlinked(io, name, Some(volume))?;
     }
     Ok(staging)
+}
+
+/// A driver that does not stage has accepted nothing yet. Only by repeating a publication that is
+/// still mounted does it say whether that is of this volume.
+fn confirm_by_publishing(io: &mut Io<'_>, spec: &Arc<VolumeSpec>, volume: &CsiVolume) -> Flow<()> {
+    let dir = layout::csi_block_publications(&spec.inner);
+    let mounts =
+        io.ask(Effect::ListMounts(dir.clone()), answer!(Outcome::Paths(paths) => paths))?;
+    for target in mounts {
+        let call = CsiCall { volume: volume.clone(), target: target.clone() };
+        let read = answer!(Outcome::Done | Outcome::GroupApplied => ());
+        match io.ask(Effect::CsiPublish(call, spec.clone()), read) {
+            // It may be this volume all the same, published with other arguments.
+            Err(stop) if stop.is(ErrorKind::Exists) => {}
+            result => return result,
+        }
+    }
+    if mounts.is_empty() { Ok(()) } else { Err(Problem::OtherStore(dir).into()) }
 }
 
 pub(super) fn unstage(io: &mut Io<'_>, name: &InnerName, identity: &Identity) -> Flow<()> {

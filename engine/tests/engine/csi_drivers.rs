@@ -116,3 +116,14 @@ fn a_secret_that_arrives_ends_the_backoff_of_the_call_that_needs_it() {
         assert_eq!(node.wait("a"), None);
     }
 }
+
+#[test]
+fn pods_that_fail_in_turn_on_a_volume_for_one_pod_each_back_off() {
+    let data = exclusive(csi("data"));
+    let mut node = Driver::new();
+    node.answer(PUBLISH, ErrorKind::Refused);
+    ["a", "b"].into_iter().for_each(|name| node.list(pod(name, &[&data])));
+    assert_eq!(node.count(EffectKind::CsiPublish), 2);
+    let delays = ["a", "b", "a", "b"].map(|name| node.fire(&slot(name, &data)).as_millis());
+    assert_eq!(delays, [500, 500, 1000, 1000]);
+}

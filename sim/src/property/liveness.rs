@@ -177,12 +177,13 @@ impl<'a> Judge<'a> {
         };
         let may_clash = form.csi_volume().is_some()
             && (needs_it_alone || setting.config.selinux != Selinux::Off);
-        // What is staged under its name is another volume, which nothing names any more.
+        // What is mounted under its name is another volume, which nothing names any more.
         let is_usurped = || {
-            staged
-                .zip(form.csi_volume())
-                .is_some_and(|(it, own)| it.root.fs != Fs::Remote(own.handle.clone()))
-                && self.nameless_devices().any(|it| it.volume == Some(volume))
+            let publications = layout::csi_block_publications(&form.slot.inner);
+            let published = host.mounts_under(&publications).filter_map(|it| host.mount_at(it));
+            let own = form.csi_volume().map(|it| Fs::Remote(it.handle.clone()));
+            self.nameless_devices().any(|it| it.volume == Some(volume))
+                && published.chain(staged).any(|it| Some(&it.root.fs) != own.as_ref())
         };
         is_unusable
             || is_usurped()

@@ -106,6 +106,8 @@ pub enum Guard {
     ReserveNamelessDevices,
     /// A claim is given only a size that its volume has been grown to.
     GrowBeforeWritingClaim,
+    /// Files in a bare mount point are moved aside before a driver is asked to remove it.
+    ClearTargetBeforeUnpublish,
 }
 
 /// The guards in force. The default is all of them.

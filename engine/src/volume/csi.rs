@@ -41,6 +41,31 @@ impl Site {
         })
     }
 
+    /// Leaves a file in the record's place, if the record is lost, to tell a later scan that a
+    /// driver may still count the volume as published.
+    fn mark(&self, io: &mut Io<'_>) -> Flow<()> {
+        match io.run(Effect::MakeFile(self.dir.join(layout::CSI_RECORD), Mode(0o644))) {
+            Err(stop) if stop.is(ErrorKind::Exists) => {}
+            result => result?,
+        }
+        records::sync(io, &self.dir)
+    }
+
+    /// A driver removes its target as it unpublishes. With files in it, one driver fails for ever
+    /// and another deletes them. Files under a mount show only once a failed call has unmounted it.
+    fn clear_bare_target(&self, io: &mut Io<'_>) -> Flow<()> {
+        let read = answer!(Outcome::Paths(mounts) => mounts.is_empty());
+        if !io.ask(Effect::ListMounts(self.target.clone()), read)? {
+            return Ok(());
+        }
+        match io.list(&self.target) {
+            Err(stop) if stop.is(ErrorKind::NotADirectory) => Ok(()),
+            Err(stop) => Err(stop),
+            Ok([]) => Ok(()),
+            Ok(_) => self.mark(io).and_then(|()| removal::prune(io, &self.target)),
+        }
+    }
+
     /// Has the driver undo its work if we know which volume this is, and clears what is left.
     fn clear(&self, io: &mut Io<'_>, identity: &Identity, call: fn(CsiCall) -> Effect) -> Flow<()> {
         if let Some(volume) = identity.volume() {
@@ -153,16 +178,13 @@ pub(crate) fn republish(io: &mut Io<'_>, slot: &Slot, spec: &Arc<VolumeSpec>) ->
     call_publish(io, slot, spec).map(|_| ())
 }
 
-/// Unmounts by path. A file in the record's place stays, to tell a later scan that a driver may
-/// still count the volume as published.
+/// Unmounts by path, and keeps the folder until the driver has been told.
 pub(crate) fn vacate(io: &mut Io<'_>, slot: &Slot) -> Flow<()> {
     let site = Site::of_slot(slot);
-    match io.run(Effect::MakeFile(site.dir.join(layout::CSI_RECORD), Mode(0o644))) {
+    match site.mark(io) {
         Err(stop) if stop.is(ErrorKind::NotFound) => return Ok(()),
-        Err(stop) if stop.is(ErrorKind::Exists) => {}
         result => result?,
     }
-    records::sync(io, &site.dir)?;
     super::unbind_sub_paths(io, slot)?;
     removal::release_mount_point(io, &site.target, Nested::Leave)
 }
@@ -173,5 +195,9 @@ pub(crate) fn unpublish(io: &mut Io<'_>, slot: &Slot, volume: &CsiVolume) -> Flo
 }
 
 pub(super) fn tear_down(io: &mut Io<'_>, slot: &Slot, identity: &Identity) -> Flow<()> {
-    Site::of_slot(slot).clear(io, identity, Effect::CsiUnpublish)
+    let site = Site::of_slot(slot);
+    if identity.volume().is_some() && io.guard(Guard::ClearTargetBeforeUnpublish) {
+        site.clear_bare_target(io)?;
+    }
+    site.clear(io, identity, Effect::CsiUnpublish)
 }

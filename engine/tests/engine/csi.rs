@@ -53,6 +53,7 @@ fn a_record_goes_after_the_mount_that_it_explains() {
     node.unlist("a");
     let expected = [
         ASK_RUNTIME,
+        "list the mounts under $/mount",
         UNPUBLISH,
         "unmount $/mount",
         "remove $/mount",
@@ -162,5 +163,19 @@ fn files_under_a_bare_mount_point_are_quarantined() {
     node.host.put(&mount.join("written-to-the-root-disk"), FILE);
     node.unlist("a");
     assert_eq!(node.host.quarantined, [mount]);
+    node.assert_clean();
+}
+
+#[test]
+fn files_in_a_target_that_is_not_mounted_are_quarantined_before_the_driver_can_touch_them() {
+    let data = csi("data");
+    let mount = slot_dir("a", &data).join(layout::CSI_MOUNT);
+    let mut node = Driver::with_ready([pod("a", &[&data])]);
+    node.host.mounts.retain(|it| it.target != mount);
+    node.host.put(&mount.join("written-to-the-root-disk"), FILE);
+    node.hold(UNPUBLISH);
+    node.unlist("a");
+    assert_eq!(node.host.quarantined, [mount]);
+    node.release(UNPUBLISH);
     node.assert_clean();
 }

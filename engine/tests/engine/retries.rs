@@ -124,7 +124,7 @@ fn a_settled_node_has_no_timer_and_ignores_a_late_one() {
 }
 
 #[test]
-fn a_backoff_is_dropped_when_another_pod_takes_the_volume() {
+fn a_backoff_is_kept_while_another_pod_has_the_volume_and_goes_with_its_pod() {
     let data = exclusive(csi("data"));
     let mut node = Driver::new();
     node.hold(format!("make {}", slot_dir("b", &data)));
@@ -134,5 +134,7 @@ fn a_backoff_is_dropped_when_another_pod_takes_the_volume() {
     node.answer_once(PUBLISH, ErrorKind::Refused);
     node.release(PUBLISH);
     assert_eq!(node.status("a").errors(), ["data: pod b holds it"]);
+    assert!(node.timers.contains_key(&slot("a", &data)));
+    node.unlist("a");
     assert!(node.timers.is_empty());
 }

@@ -234,12 +234,15 @@ impl Host {
         }
         // It unmounts whatever is there, as most drivers do, but keeps count by volume.
         self.unmount(&call.target)?;
+        if call.verb == Verb::Unpublish {
+            // It made the mount point, and fails if something else is in there.
+            match self.remove_dir(&call.target) {
+                Err(Failure::NotADirectory) => self.remove_file(&call.target)?,
+                result => result?,
+            }
+        }
         self.driver_holds.retain(|target, held| (target, &*held) != (&call.target, &call.volume));
         self.driver_tokens.remove(&call.target);
-        if call.verb == Verb::Unpublish {
-            // It made the mount point, and leaves it only if something else is in there.
-            self.remove_dir(&call.target).or_else(|_| self.remove_file(&call.target)).ok();
-        }
         Ok(())
     }
 

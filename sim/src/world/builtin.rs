@@ -112,6 +112,7 @@ impl Demonstration {
             (G::UnpublishUnlinkedDevices, "half-undone", P::OperationsInOrder),
             (G::ReserveNamelessDevices, "csi-block-damaged", P::InUseWhileMounted),
             (G::GrowBeforeWritingClaim, "csi-growth", P::SizeIsHonest),
+            (G::ClearTargetBeforeUnpublish, "csi-damaged", P::UnwantedGoesAway),
         ];
         table.map(|(guard, world, property)| Self { guard, world, property }).into()
     }

@@ -7,6 +7,6 @@ steps:
   - create pod new
   - let the engine rename a file to set up data for pod new
   - delete pod old
-  - let the engine remove a tree to tear down data for pod old
+  - let the engine list mounts to tear down data for pod old
   - let the engine sync to set up data for pod new
 breaks: operations-in-order

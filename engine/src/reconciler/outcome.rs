@@ -273,9 +273,10 @@ impl Reconciler {
         {
             // Somebody has detached it behind our back.
             spec.stage_folder().iter().for_each(|folder| self.actual.doubt_attachment(folder));
-        } else if let Task::Stage(folder, spec, _) = task {
+        } else if let Task::Stage(folder, spec, attempt) = task {
             let device = self.actual.device_mut(folder);
-            if mismatch {
+            // A volume without a name cannot be unstaged, so only another try shows that it is gone.
+            if mismatch && *attempt != Attempt::OverLostRecord {
                 device.state = DeviceState::Mismatched(spec.clone());
             } else if clean && device.slots.is_empty() {
                 device.state = DeviceState::Unmounted;

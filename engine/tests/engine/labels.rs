@@ -283,6 +283,6 @@ fn a_pod_whose_record_is_lost_and_whose_label_has_changed_is_remounted() {
     assert_eq!((node.wait("a"), node.calls().len()), (Some(Wait::Containers), 0));
     node.host.containers = Containers::Stopped;
     node.fire(&folder("a"));
-    assert_eq!(node.calls(), REMOUNT[1..]);
+    assert_eq!(node.calls(), REMOUNT);
     assert_eq!((node.wait("a"), options(&node)), (None, mounted_with(Some("s2"), 1)));
 }

@@ -41,20 +41,28 @@ impl Pace {
 }
 
 /// Turns the reconciler's timer commands into durations.
-#[derive(Clone, Debug, Default)]
-pub struct Backoff {
-    last_delay: BTreeMap<Subject, Duration>,
+#[derive(Clone, Debug)]
+pub struct Backoff<S = Subject> {
+    last_delay: BTreeMap<S, Duration>,
     /// How long each subject will have awaited a cloud when its timer fires, and its last delay.
-    awaited: BTreeMap<Subject, (Duration, Duration)>,
+    awaited: BTreeMap<S, (Duration, Duration)>,
+}
+
+impl<S> Default for Backoff<S> {
+    fn default() -> Self {
+        Self { last_delay: BTreeMap::new(), awaited: BTreeMap::new() }
+    }
 }
 
 impl Backoff {
     /// A wait for a cloud that has lasted this long has timed out. It is reported, and goes on.
     pub const PATIENCE: Duration = LOOK_PERIOD.saturating_mul(10);
+}
 
+impl<S: Clone + Ord> Backoff<S> {
     /// How long to wait for a [`SetTimer`](crate::Command::SetTimer): half a second, doubling up
     /// to 122 s, without jitter and without end.
-    pub fn delay(&mut self, subject: &Subject, pace: Pace) -> Duration {
+    pub fn delay(&mut self, subject: &S, pace: Pace) -> Duration {
         let (so_far, _) = self.awaited.remove(subject).unwrap_or_default();
         match pace {
             Pace::Await => {
@@ -72,14 +80,14 @@ impl Backoff {
         }
     }
 
-    /// The subjects that have awaited a cloud for at least [`Self::PATIENCE`].
-    pub fn overdue(&self) -> impl Iterator<Item = &Subject> {
-        let overdue = self.awaited.iter().filter(|(_, (due, last))| *due - *last >= Self::PATIENCE);
+    /// The subjects that have awaited a cloud for at least [`Backoff::PATIENCE`].
+    pub fn overdue(&self) -> impl Iterator<Item = &S> {
+        let overdue = self.awaited.iter().filter(|(_, (due, last))| *due - *last >= Backoff::PATIENCE);
         overdue.map(|(subject, _)| subject)
     }
 
     /// Forgets past failures, for a [`ClearTimer`](crate::Command::ClearTimer).
-    pub fn clear(&mut self, subject: &Subject) {
+    pub fn clear(&mut self, subject: &S) {
         self.last_delay.remove(subject);
         self.awaited.remove(subject);
     }

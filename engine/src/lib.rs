@@ -43,6 +43,7 @@ mod config;
 mod guard;
 mod operation;
 mod problem;
+pub mod provision;
 mod reconciler;
 pub mod recording;
 mod selinux;

@@ -12,6 +12,7 @@ use crate::control::api::{Goal, MountsRequest, PodRef, Timeout, WaitRequest};
 use crate::control::client::Client;
 use crate::daemon::{self, Exit, Format, Lifetime, service};
 use crate::logging::{self, Stall};
+use crate::provision;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -114,6 +115,9 @@ enum Command {
     /// End a pod's hold, even if it is no longer listed.
     #[command(after_help = RELEASE_HELP)]
     Release(Target),
+    /// Create, extend and delete Cinder volumes for the claims of `mountright/cinder` classes.
+    #[command(after_help = provision::HELP)]
+    Provision(provision::Options),
     /// Print a script that completes this command in a shell.
     #[command(after_help = COMPLETIONS_HELP)]
     Completions {
@@ -192,6 +196,7 @@ impl Command {
             }
             Self::Hold(Target { pod, daemon }) => daemon.client().hold(pod),
             Self::Release(Target { pod, daemon }) => daemon.client().release(pod),
+            Self::Provision(options) => provision::run(options).unwrap_or_else(refuse),
             Self::Completions { shell } => {
                 let mut script = Vec::new();
                 clap_complete::generate(shell, &mut Cli::command(), "mountright-node", &mut script);

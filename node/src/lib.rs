@@ -24,6 +24,7 @@ mod logging;
 mod metrics;
 mod openstack;
 mod procfs;
+mod provision;
 mod recorder;
 mod root;
 mod source;

@@ -33,8 +33,8 @@ pub enum Call {
     CreateVolume(Box<NewPersistentVolume>),
     /// Sets a PersistentVolume's capacity, in bytes.
     SetCapacity(Box<PersistentVolume>, u64),
-    /// Sets a PersistentVolume's finalizers.
-    SetFinalizers(Box<PersistentVolume>, Vec<String>),
+    /// Takes [`FINALIZER`](super::FINALIZER) off a PersistentVolume.
+    RemoveFinalizer(Box<PersistentVolume>),
     /// Deletes a PersistentVolume, which stays for as long as it has finalizers.
     DeleteVolume(Box<PersistentVolume>),
     /// Says in a claim's status that a node is to grow its filesystem to this many bytes.
@@ -122,7 +122,7 @@ impl fmt::Display for Call {
                 write!(f, "create PersistentVolume {} for volume {}", new.name, new.cinder)
             }
             Self::SetCapacity(it, _) => write!(f, "raise the capacity of {}", it.name),
-            Self::SetFinalizers(it, _) => write!(f, "remove the finalizer of {}", it.name),
+            Self::RemoveFinalizer(it) => write!(f, "remove the finalizer of {}", it.name),
             Self::DeleteVolume(it) => write!(f, "delete PersistentVolume {}", it.name),
             Self::AskNodeToResize(it, _) => write!(f, "ask a node to resize claim {}", it.id.name),
             Self::FinishResize(it, _) => write!(f, "raise the capacity of claim {}", it.id.name),

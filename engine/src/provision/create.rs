@@ -9,7 +9,9 @@ use super::io::{Flow, Io, pick};
 use super::operation::Progress;
 use super::request::{Request, cloud_name};
 use super::{About, Binding, Call, Claim, Class, Guard, Life, NewPersistentVolume, Reason, Reply};
-use super::{FINALIZER, GIB, NAME, PROVISIONED_BY, Topology, VolumeMode, reclaim, strays, tags, zone};
+use super::{
+    FINALIZER, GIB, NAME, PROVISIONED_BY, Topology, VolumeMode, reclaim, strays, tags, zone,
+};
 
 const CREATED_BY: (&str, &str) = ("kubernetes.io/createdby", "cinder-dynamic-provisioner");
 
@@ -29,8 +31,9 @@ pub(super) fn provide(io: &mut Io<'_>, claim: &Claim) -> Flow<Progress> {
 
     // An earlier create may have been accepted, whatever was heard of it.
     let made = strays::made_for(io, &claim.id)?;
-    let is_usable =
-        |it: &&&CloudVolume| it.status == CloudStatus::Available || !io.guard(Guard::AwaitAvailable);
+    let is_usable = |it: &&&CloudVolume| {
+        it.status == CloudStatus::Available || !io.guard(Guard::AwaitAvailable)
+    };
     if let Some(volume) = made.iter().find(is_usable) {
         publish(io, claim, class, request, volume)?;
         // The others are judged on a list that is newer than the PersistentVolume.
@@ -58,7 +61,9 @@ fn create(io: &mut Io<'_>, claim: &Claim, class: &Class, request: Request) -> Fl
     let name = cloud_name(&io.config.cluster_name, &claim.id.volume_name())?;
     let zone = match request.availability {
         Some(zone) => Some(zone),
-        None => zone::choose(claim, class, io.ask(Call::ListNodes, pick!(Reply::Nodes(it) => it))?)?,
+        None => {
+            zone::choose(claim, class, io.ask(Call::ListNodes, pick!(Reply::Nodes(it) => it))?)?
+        }
     };
     let Request { gibibytes, volume_type, .. } = request;
     let tags = tags::of_new_volume(io.config, &claim.id);

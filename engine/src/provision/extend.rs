@@ -37,7 +37,9 @@ pub(super) fn extend(
         if volume.status == CloudStatus::Extending {
             return Ok(agreed.map_or(Progress::Waiting, Progress::Extending));
         } else if !matches!(volume.status, CloudStatus::Available | CloudStatus::InUse) {
-            return Err(format!("cannot extend volume {id}: its status is {}", volume.status).into());
+            return Err(
+                format!("cannot extend volume {id}: its status is {}", volume.status).into()
+            );
         } else if agreed == Some(wanted) {
             return Err(format!(
                 "the cloud agreed to extend volume {id} to {wanted} GiB and left it at {size}; it \

@@ -102,13 +102,14 @@ impl<'a> Io<'a> {
 
     /// The claim, unless it is gone or another has its name.
     pub(super) fn claim(&mut self, id: &ClaimRef) -> Flow<Option<&'a Claim>> {
-        let found = self.find(Call::ReadClaim(id.name.clone()), pick!(Reply::Claim(it) => &**it))?;
+        let found =
+            self.find(Call::ReadClaim(id.name.clone()), pick!(Reply::Claim(it) => &**it))?;
         Ok(found.filter(|claim| claim.id == *id))
     }
 
     pub(super) fn volume(&mut self, id: &CinderId) -> Flow<Option<&'a CloudVolume>> {
-        let read = pick!(Reply::Cloud(CloudReply::Volume(it)) => it);
-        self.find(Call::Cloud(CloudCall::Read(id.clone())), read)
+        let call = Call::Cloud(CloudCall::Read(id.clone()));
+        self.find(call, pick!(Reply::Cloud(CloudReply::Volume(it)) => it))
     }
 
     /// All volumes with this tag, and perhaps others.

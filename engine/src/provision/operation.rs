@@ -86,10 +86,12 @@ impl Operation {
     pub fn next(&self) -> Step {
         let (mut io, mut origins) = (Io::new(&self.config, &self.answers), BTreeSet::new());
         let result = match &self.subject {
-            Subject::Sweep => io.attempt(&About::Nothing, Reason::ProvisioningCleanupFailed, |io| {
-                origins = strays::sweep(io)?;
-                Ok(Progress::Settled)
-            }),
+            Subject::Sweep => {
+                io.attempt(&About::Nothing, Reason::ProvisioningCleanupFailed, |io| {
+                    origins = strays::sweep(io)?;
+                    Ok(Progress::Settled)
+                })
+            }
             Subject::Volume(name) => {
                 let about = self.brief.origin.clone().map_or(About::Nothing, About::Claim);
                 io.attempt(&about, Reason::LookupFailed, |io| tend(io, name, &self.brief))
@@ -113,7 +115,8 @@ fn tend(io: &mut Io<'_>, name: &str, brief: &Brief) -> Flow<Progress> {
     let mut progress = Progress::Settled;
     if let Some(origin) = &brief.origin {
         let about = About::Claim(origin.clone());
-        let may_bind = |claim: &&super::Claim| claim.volume_name.as_ref().is_none_or(|it| it == name);
+        let may_bind =
+            |claim: &&super::Claim| claim.volume_name.as_ref().is_none_or(|it| it == name);
         progress = match (claim.filter(may_bind), found) {
             (Some(claim), None) => {
                 io.attempt(&about, Reason::ProvisioningFailed, |io| create::provide(io, claim))?

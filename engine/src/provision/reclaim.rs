@@ -59,10 +59,7 @@ pub(super) fn reclaim(
     // The watch tells of the deletion, which brings the finalizer's turn.
     io.write(match object.life {
         Life::Live => Call::DeleteVolume(object.clone().into()),
-        Life::Terminating => {
-            let others = object.finalizers.iter().filter(|it| *it != FINALIZER);
-            Call::SetFinalizers(object.clone().into(), others.cloned().collect())
-        }
+        Life::Terminating => Call::RemoveFinalizer(object.clone().into()),
     })?;
     Ok(Progress::Settled)
 }

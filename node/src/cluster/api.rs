@@ -20,9 +20,10 @@ use crate::tasks::{block_on, root_cause};
 const TIMEOUT: Duration = Duration::from_secs(15);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 const LONGEST_MESSAGE: usize = 500;
+const STRATEGIC_MERGE: &str = "application/strategic-merge-patch+json";
 
 #[derive(Clone)]
-pub(super) struct Api(Arc<Shared>);
+pub(crate) struct Api(Arc<Shared>);
 
 struct Shared {
     kubeconfig: Kubeconfig,
@@ -32,56 +33,56 @@ struct Shared {
 
 /// The path and query of a collection or an object.
 #[derive(Clone, Debug)]
-pub(super) struct Url(String);
+pub(crate) struct Url(String);
 
 /// Why a request gave no usable answer.
 #[derive(Clone, Debug, thiserror::Error)]
 #[error("{message}")]
-pub(super) struct Failure {
+pub(crate) struct Failure {
     /// What the server answered, if it did.
-    pub(super) code: Option<StatusCode>,
-    pub(super) retry_after: Duration,
+    pub(crate) code: Option<StatusCode>,
+    pub(crate) retry_after: Duration,
     message: String,
 }
 
 /// How a server explains a refusal.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub(super) struct Status {
+pub(crate) struct Status {
     code: u16,
     message: String,
 }
 
 /// The lines of an answer that goes on.
-pub(super) struct Lines {
+pub(crate) struct Lines {
     body: Body,
     pending: Vec<u8>,
 }
 
 impl Url {
-    pub(super) fn all<K: Resource<DynamicType = ()>>(namespace: Option<&str>) -> Self {
+    pub(crate) fn all<K: Resource<DynamicType = ()>>(namespace: Option<&str>) -> Self {
         Self(K::url_path(&(), namespace))
     }
 
-    pub(super) fn global<K: Resource<DynamicType = ()>>(name: &str) -> Self {
+    pub(crate) fn global<K: Resource<DynamicType = ()>>(name: &str) -> Self {
         Self::all::<K>(None).join(name)
     }
 
-    pub(super) fn of<K: Resource<DynamicType = ()>>(name: &ObjectName) -> Self {
+    pub(crate) fn of<K: Resource<DynamicType = ()>>(name: &ObjectName) -> Self {
         Self::all::<K>(Some(&name.namespace)).join(&name.name)
     }
 
-    pub(super) fn join(&self, name: &str) -> Self {
+    pub(crate) fn join(&self, name: &str) -> Self {
         Self(format!("{}/{}", self.0, escape(name)))
     }
 
-    pub(super) fn with(&self, key: &str, value: &str) -> Self {
+    pub(crate) fn with(&self, key: &str, value: &str) -> Self {
         let separator = if self.0.contains('?') { '&' } else { '?' };
         Self(format!("{}{separator}{key}={}", self.0, escape(value)))
     }
 
     /// The members of this collection whose `field` is `value`.
-    pub(super) fn having(&self, field: &str, value: &str) -> Self {
+    pub(crate) fn having(&self, field: &str, value: &str) -> Self {
         self.with("fieldSelector", &format!("{field}={value}"))
     }
 }
@@ -91,37 +92,37 @@ fn escape(text: &str) -> String {
 }
 
 impl Api {
-    pub(super) fn new(kubeconfig: Kubeconfig) -> Result<Self, String> {
+    pub(crate) fn new(kubeconfig: Kubeconfig) -> Result<Self, String> {
         let client = block_on(async { kubeconfig.client() })?.into();
         Ok(Self(Arc::new(Shared { kubeconfig, client, returned: Notify::new() })))
     }
 
     /// Takes up credentials that were rotated. A file that is unusable just now changes nothing.
-    pub(super) fn renew_credentials(&self) {
+    pub(crate) fn renew_credentials(&self) {
         if let Ok(client) = self.0.kubeconfig.reread().and_then(|it| it.client()) {
             *self.0.client.write().unwrap_or_else(PoisonError::into_inner) = client;
         }
     }
 
     /// Signals that the server answers again.
-    pub(super) fn returned(&self) -> &Notify {
+    pub(crate) fn returned(&self) -> &Notify {
         &self.0.returned
     }
 
     /// Reads from the store, never from a cache that may lag.
-    pub(super) async fn get<T: DeserializeOwned>(&self, url: &Url) -> Result<T, Failure> {
+    pub(crate) async fn get<T: DeserializeOwned>(&self, url: &Url) -> Result<T, Failure> {
         self.exchange(Method::GET, url, None).await
     }
 
     /// As [`Self::get`], for an object that need not exist.
-    pub(super) async fn find<T: DeserializeOwned>(&self, url: &Url) -> Result<Option<T>, Failure> {
+    pub(crate) async fn find<T: DeserializeOwned>(&self, url: &Url) -> Result<Option<T>, Failure> {
         match self.get(url).await {
             Err(failure) if failure.is(StatusCode::NOT_FOUND) => Ok(None),
             result => result.map(Some),
         }
     }
 
-    pub(super) async fn create<T: DeserializeOwned>(
+    pub(crate) async fn create<T: DeserializeOwned>(
         &self,
         url: &Url,
         object: &Value,
@@ -130,11 +131,21 @@ impl Api {
     }
 
     /// Merges `patch` in. If that holds a `resourceVersion`, the object must still be at it.
-    pub(super) async fn patch(&self, url: &Url, patch: &Value) -> Result<(), Failure> {
+    pub(crate) async fn patch(&self, url: &Url, patch: &Value) -> Result<(), Failure> {
         self.exchange::<serde::de::IgnoredAny>(Method::PATCH, url, Some(patch)).await.map(drop)
     }
 
-    pub(super) async fn stream(&self, url: &Url) -> Result<Lines, Failure> {
+    /// As [`Self::patch`], but a list is merged by its members' keys, and not replaced.
+    pub(crate) async fn patch_by_key(&self, url: &Url, patch: &Value) -> Result<(), Failure> {
+        let send = self.send_as(STRATEGIC_MERGE, Method::PATCH, url, Some(patch));
+        within(TIMEOUT, send).await.map(drop)
+    }
+
+    pub(crate) async fn delete(&self, url: &Url, options: &Value) -> Result<(), Failure> {
+        self.exchange::<serde::de::IgnoredAny>(Method::DELETE, url, Some(options)).await.map(drop)
+    }
+
+    pub(crate) async fn stream(&self, url: &Url) -> Result<Lines, Failure> {
         let body = within(TIMEOUT, self.send(Method::GET, url, None)).await?;
         Ok(Lines { body, pending: Vec::new() })
     }
@@ -155,6 +166,16 @@ impl Api {
     async fn send(&self, method: Method, url: &Url, body: Option<&Value>) -> Result<Body, Failure> {
         let is_patch = method == Method::PATCH;
         let format = if is_patch { "application/merge-patch+json" } else { "application/json" };
+        self.send_as(format, method, url, body).await
+    }
+
+    async fn send_as(
+        &self,
+        format: &str,
+        method: Method,
+        url: &Url,
+        body: Option<&Value>,
+    ) -> Result<Body, Failure> {
         let body = body.map(Value::to_string).unwrap_or_default().into_bytes();
         let request = Request::builder().method(method).uri(&url.0).header(CONTENT_TYPE, format);
         let request = request.body(body.into()).map_err(Failure::silence)?;
@@ -173,7 +194,7 @@ impl Api {
 
 impl Lines {
     /// The next whole line, or `None` once the answer has ended.
-    pub(super) async fn next(&mut self) -> Result<Option<Vec<u8>>, Failure> {
+    pub(crate) async fn next(&mut self) -> Result<Option<Vec<u8>>, Failure> {
         let mut searched = 0;
         loop {
             if let Some(at) = self.pending[searched..].iter().position(|byte| *byte == b'\n') {
@@ -187,13 +208,13 @@ impl Lines {
     }
 }
 
-pub(super) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Failure> {
+pub(crate) fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Failure> {
     serde_json::from_slice(json).map_err(|error| {
         Failure::other(format!("the answer is not understood at its byte {}", error.column()))
     })
 }
 
-pub(super) async fn within<T>(
+pub(crate) async fn within<T>(
     limit: Duration,
     work: impl Future<Output = Result<T, Failure>>,
 ) -> Result<T, Failure> {
@@ -202,7 +223,7 @@ pub(super) async fn within<T>(
 }
 
 impl Failure {
-    pub(super) fn other(message: String) -> Self {
+    pub(crate) fn other(message: String) -> Self {
         Self { code: None, retry_after: Duration::ZERO, message }
     }
 
@@ -210,7 +231,7 @@ impl Failure {
         Self::other(root_cause(&error))
     }
 
-    pub(super) fn is(&self, code: StatusCode) -> bool {
+    pub(crate) fn is(&self, code: StatusCode) -> bool {
         self.code == Some(code)
     }
 }

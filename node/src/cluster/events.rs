@@ -48,7 +48,7 @@ pub(crate) struct Notice {
     pub(crate) message: String,
 }
 
-pub(super) struct Outbox {
+pub(crate) struct Outbox {
     queue: Sender<Notice>,
     _poster: Task,
 }
@@ -71,12 +71,12 @@ struct Series {
 }
 
 impl Outbox {
-    pub(super) fn start(api: Api, node: NodeName) -> Self {
+    pub(crate) fn start(api: Api, node: NodeName) -> Self {
         let (queue, notices) = mpsc::channel(MOST_QUEUED);
         Self { queue, _poster: Task::spawn(post_all(api, node, notices)) }
     }
 
-    pub(super) fn offer(&self, mut notice: Notice) {
+    pub(crate) fn offer(&self, mut notice: Notice) {
         notice.message.truncate(notice.message.floor_char_boundary(LONGEST_MESSAGE));
         let _ = self.queue.try_send(notice);
     }

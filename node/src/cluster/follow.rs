@@ -17,7 +17,7 @@ const SHORTEST_WATCH: Duration = Duration::from_secs(1);
 /// A refusal may come as its first line, so a silent watch counts as working only after this long.
 const PROOF: Duration = Duration::from_millis(100);
 
-pub(super) enum Change<K> {
+pub(crate) enum Change<K> {
     /// These are all that there are, and they are no older than anything told before.
     All(Vec<K>),
     Put(Box<K>),
@@ -26,7 +26,7 @@ pub(super) enum Change<K> {
 
 impl<K> Change<K> {
     /// What there is now, in a collection that was narrowed to one name.
-    pub(super) fn only(self) -> Option<K> {
+    pub(crate) fn only(self) -> Option<K> {
         match self {
             Self::All(all) => all.into_iter().next(),
             Self::Put(object) => Some(*object),
@@ -70,7 +70,7 @@ struct Envelope {
 }
 
 /// Tells of the collection at `url`, for ever.
-pub(super) async fn follow<K: DeserializeOwned>(
+pub(crate) async fn follow<K: DeserializeOwned>(
     url: Url,
     mut retry: Retry,
     tell: impl Fn(Change<K>),

@@ -1,14 +1,14 @@
 //! An API server, used with a node's identity: a source of pods, and what effects read and write.
 
-mod api;
+pub(crate) mod api;
 mod attachment;
 mod claim;
 mod drivers;
-mod events;
-mod follow;
+pub(crate) mod events;
+pub(crate) mod follow;
 mod kubeconfig;
 mod node;
-mod retry;
+pub(crate) mod retry;
 mod source;
 mod token;
 

@@ -15,17 +15,17 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
 /// How a task takes part in finding out that the server is back.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Role {
+pub(crate) enum Role {
     /// It tries often, and wakes the others. One task does, so a weak server is not swamped.
     Scout,
     Follower,
 }
 
 /// Is told why a task fails, or `None` when it no longer does.
-pub(super) type Report = Box<dyn Fn(Option<String>) + Send + Sync>;
+pub(crate) type Report = Box<dyn Fn(Option<String>) + Send + Sync>;
 
-pub(super) struct Retry {
-    pub(super) api: Api,
+pub(crate) struct Retry {
+    pub(crate) api: Api,
     role: Role,
     report: Report,
     failing: Option<Failing>,
@@ -40,12 +40,12 @@ struct Failing {
 }
 
 impl Retry {
-    pub(super) fn new(api: Api, role: Role, report: Report) -> Self {
+    pub(crate) fn new(api: Api, role: Role, report: Report) -> Self {
         Self { api, role, report, failing: None }
     }
 
     /// Makes `attempt` until it succeeds. Call [`Self::succeeded`] once its result is passed on.
-    pub(super) async fn insist<T, F>(&mut self, attempt: impl Fn() -> F) -> T
+    pub(crate) async fn insist<T, F>(&mut self, attempt: impl Fn() -> F) -> T
     where
         F: Future<Output = Result<T, Failure>>,
     {
@@ -57,7 +57,7 @@ impl Retry {
         }
     }
 
-    pub(super) fn succeeded(&mut self) {
+    pub(crate) fn succeeded(&mut self) {
         if self.failing.take().is_some_and(|failing| failing.reported.is_some()) {
             (self.report)(None);
             if self.role == Role::Scout {
@@ -67,7 +67,7 @@ impl Retry {
     }
 
     /// Returns when it is time for the next attempt.
-    pub(super) async fn failed(&mut self, failure: &Failure) {
+    pub(crate) async fn failed(&mut self, failure: &Failure) {
         let failing = self.failing.get_or_insert_with(|| Failing {
             code: failure.code,
             since: Instant::now(),
@@ -100,7 +100,7 @@ impl Retry {
 }
 
 /// Up to a quarter less than `period`, so that tasks and nodes do not keep in step.
-pub(super) fn spread(period: Duration) -> Duration {
+pub(crate) fn spread(period: Duration) -> Duration {
     let thousandths = (RandomState::new().hash_one(()) % 250) as u32;
     period - period / 1000 * thousandths
 }

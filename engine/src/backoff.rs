@@ -82,7 +82,8 @@ impl<S: Clone + Ord> Backoff<S> {
 
     /// The subjects that have awaited a cloud for at least [`Backoff::PATIENCE`].
     pub fn overdue(&self) -> impl Iterator<Item = &S> {
-        let overdue = self.awaited.iter().filter(|(_, (due, last))| *due - *last >= Backoff::PATIENCE);
+        let overdue =
+            self.awaited.iter().filter(|(_, (due, last))| *due - *last >= Backoff::PATIENCE);
         overdue.map(|(subject, _)| subject)
     }
 

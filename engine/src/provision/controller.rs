@@ -126,7 +126,7 @@ impl Provisioner {
         }
         let pace = match progress {
             Progress::Failed => Pace::Backoff,
-            Progress::Waiting | Progress::Extending(_) => Pace::Poll,
+            Progress::Waiting | Progress::Extending(_) => Pace::Await,
             Progress::Settled => {
                 commands.push(Command::ClearTimer(subject.clone()));
                 if subject != Subject::Sweep {

@@ -298,7 +298,7 @@ fn a_long_name_loses_the_end_of_its_prefix_and_one_that_cannot_fit_is_refused() 
 #[test]
 fn a_create_whose_answer_was_lost_is_not_repeated() {
     let seen = Scene::new().made(CloudStatus::Creating).run();
-    assert_eq!((seen.changes, seen.pace), (vec![], Some(Pace::Poll)));
+    assert_eq!((seen.changes, seen.pace), (vec![], Some(Pace::Await)));
 }
 
 #[test]

@@ -114,6 +114,8 @@ pub enum Guard {
     AwaitDetachment,
     /// A cloud disk is known by its own serial number, and not by the link that led to it.
     VerifySerial,
+    /// A cloud disk's size is read again before its filesystem is measured against it.
+    RescanBeforeGrowing,
 }
 
 /// The guards in force. The default is all of them.

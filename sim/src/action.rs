@@ -6,7 +6,7 @@ use mountright_engine::TaskKind;
 use mountright_model::{EffectKind, Path, UniqueName};
 
 use crate::cluster::ControllerStep;
-use crate::host::Verb;
+use crate::host::{CloudStep, Verb};
 use crate::setting::{PodId, Setting, SubjectId, VolumeId};
 use crate::world::{CrashKind, FaultKind, Kind, Source, Trait};
 
@@ -21,6 +21,8 @@ pub(crate) enum Action {
     Hear(News),
     /// The controller acts on the volume that has this staging.
     Control(SubjectId, ControllerStep),
+    /// Something becomes of the Cinder volume that has this staging.
+    Cloud(SubjectId, CloudStep),
     AskForSubPath(PodId, VolumeId),
     StartContainers(PodId),
     StopContainers(PodId),
@@ -86,6 +88,8 @@ pub(crate) enum Fault {
     MissingRecord(SubjectId),
     FailedDetach(SubjectId),
     ForcedDetach(SubjectId),
+    Cloud(SubjectId, CloudStep),
+    StaleLink(SubjectId),
 }
 
 /// A fault that lasts, and heals in the end.
@@ -106,6 +110,9 @@ pub(crate) enum UserAction {
     DeleteObject(VolumeId),
     Change(VolumeId),
     EnlargeDisk(VolumeId),
+    /// A Cinder volume is attached to another instance.
+    AttachElsewhere(VolumeId),
+    DetachElsewhere(VolumeId),
 }
 
 /// Who takes a step that is bound to happen. Fairness is owed to each.
@@ -115,6 +122,8 @@ pub(crate) enum Actor {
     Timer(SubjectId),
     Watch(News),
     Controller(SubjectId),
+    Cloud(SubjectId),
+    Udev(SubjectId),
     Runtime(PodId),
     Repair(Ailment),
 }
@@ -139,6 +148,9 @@ impl Action {
             Self::AskForSubPath(pod, _)
             | Self::StartContainers(pod)
             | Self::StopContainers(pod) => Actor::Runtime(*pod),
+            Self::Cloud(_, CloudStep::Land) => return None,
+            Self::Cloud(stage, CloudStep::Relink) => Actor::Udev(*stage),
+            Self::Cloud(stage, _) => Actor::Cloud(*stage),
             Self::Heal(ailment) => Actor::Repair(*ailment),
             Self::Effect(_, _, Some(_))
             | Self::User(..)
@@ -180,6 +192,7 @@ impl Action {
             | Self::Timer(_)
             | Self::Hear(_)
             | Self::Control(..)
+            | Self::Cloud(..)
             | Self::AskForSubPath(..)
             | Self::StartContainers(_)
             | Self::StopContainers(_)
@@ -200,13 +213,19 @@ impl Action {
     }
 }
 
-/// Whether the effect is a call to a driver, the API server or the runtime.
+/// Whether the effect is a call to a driver, the cloud, the API server or the runtime.
 pub(crate) fn is_remote(effect: EffectKind) -> bool {
     use EffectKind as K;
     let to_driver = [K::CsiStage, K::CsiPublish, K::CsiUnpublish, K::CsiUnstage, K::CsiExpand];
     let to_others =
         [K::ReadNode, K::ReadNodeForUpdate, K::WriteInUse, K::WriteClaimSize, K::AskRuntime];
-    to_driver.contains(&effect) || to_others.contains(&effect)
+    to_driver.contains(&effect) || to_others.contains(&effect) || is_for_cloud(effect)
+}
+
+pub(crate) fn is_for_cloud(effect: EffectKind) -> bool {
+    use EffectKind as K;
+    [K::ReadCloudVolume, K::ReadCloudAttachment, K::AttachCloudVolume, K::DetachCloudVolume]
+        .contains(&effect)
 }
 
 impl Fault {
@@ -225,6 +244,8 @@ impl Fault {
             Self::MissingRecord(_) => FaultKind::MissingRecord,
             Self::FailedDetach(_) => FaultKind::FailedDetach,
             Self::ForcedDetach(_) => FaultKind::ForcedDetach,
+            Self::Cloud(..) => FaultKind::CloudFailure,
+            Self::StaleLink(_) => FaultKind::StaleLink,
         }
     }
 }
@@ -254,8 +275,12 @@ impl UserAction {
             if volume.definition.has_object() {
                 all.extend([Self::Edit(id), Self::DeleteObject(id)]);
             }
-            let has_disk = volume.has(Trait::Sized) && volume.may_be(Kind::LocalDisk);
+            let has_disk =
+                volume.has(Trait::Sized) && volume.definition.kinds().any(Kind::has_own_filesystem);
             all.extend(has_disk.then_some(Self::EnlargeDisk(id)));
+            if volume.definition.kind.is_cinder() {
+                all.extend([Self::AttachElsewhere(id), Self::DetachElsewhere(id)]);
+            }
             all.extend(volume.definition.becomes.map(|_| Self::Change(id)));
         }
         all
@@ -274,6 +299,8 @@ impl UserAction {
             Self::Edit(id) => format!("edit the object of {}", volume(id)),
             Self::DeleteObject(id) => format!("delete the object of {}", volume(id)),
             Self::EnlargeDisk(id) => format!("enlarge the disk of {}", volume(id)),
+            Self::AttachElsewhere(id) => format!("attach {} to another instance", volume(id)),
+            Self::DetachElsewhere(id) => format!("detach {} from the other instance", volume(id)),
             Self::Change(id) => format!("change volume {}", volume(id)),
         }
     }

@@ -6,7 +6,7 @@ use mountright_model::{DiskContent, layout};
 use crate::form::{Form, LARGE};
 use crate::property::Facts;
 use crate::setting::{PodId, Setting, VolumeId, mount_point};
-use crate::world::{Kind, Source};
+use crate::world::Source;
 
 /// Statements joined by "and", such as `data is staged and web is not ready`.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -153,7 +153,11 @@ impl Statement {
                     .flat_map(|used| used.forms());
                 forms.any(|form| host.mount_at(&mount_point(&form.slot)).is_some())
             }
-            Fact::LateCall => !host.late_calls.is_empty() || !cluster.late_writes.is_empty(),
+            Fact::LateCall => {
+                !host.late_calls.is_empty()
+                    || !cluster.late_writes.is_empty()
+                    || !host.guest().late_calls.is_empty()
+            }
             Fact::ApiDown => !cluster.is_up(Source::Api),
             Fact::DriverDown => host.traits.lacks_driver,
             Fact::Quarantine => host.history.has_quarantined,
@@ -166,17 +170,16 @@ impl OfVolume {
     fn holds(self, facts: Facts<'_>, volume: VolumeId, form: &Form) -> bool {
         let Facts { claims, host, cluster, .. } = facts;
         let name = || form.spec.unique_name(&form.slot.pod);
-        let disk = || {
-            form.host_path()
-                .filter(|_| form.kind == Kind::LocalDisk)
-                .and_then(|device| host.probe(device).ok())
-        };
+        let disk = || host.content_under(form).filter(|_| form.kind.has_own_filesystem());
         match self {
             Self::Staged => form
                 .stage
                 .as_ref()
                 .is_some_and(|it| host.mount_at(&layout::stage_mount(it)).is_some()),
-            Self::Attached => cluster.attachments.contains_key(&name()),
+            Self::Attached => match form.spec.kind.cinder() {
+                Some(id) => host.guest().has(id),
+                None => cluster.attachments.contains_key(&name()),
+            },
             Self::InUse => cluster.in_use.contains(&name()),
             Self::Formatted => matches!(disk(), Some((_, DiskContent::Filesystem(_)))),
             Self::HalfFormatted => {

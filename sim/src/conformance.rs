@@ -8,7 +8,7 @@ use mountright_model::{
     VolumeHandle,
 };
 
-use crate::action::{Action, Crash, Mishap};
+use crate::action::{Action, Crash, Mishap, is_for_cloud};
 use crate::host::{Call, Extent, Failure, Fs, Health, Host, Location, Node, Surface};
 use crate::setting::Setting;
 use crate::story::Scene;
@@ -310,7 +310,16 @@ fn deed(setting: &Setting, Scene { before, action, .. }: &Scene) -> Option<Deed>
             | Effect::WriteInUse(_)
             | Effect::WriteClaimSize(..)
     );
-    if is_remote || Call::of(&effect).is_some() {
+    // A loop device is not plugged in, linked or rescanned as a cloud's disk is.
+    let is_of_guest = is_for_cloud(effect.kind())
+        || matches!(
+            effect,
+            Effect::ProbeBus(_)
+                | Effect::FindCloudDisk(_)
+                | Effect::ReadSerials(_)
+                | Effect::RescanDisk(_)
+        );
+    if is_remote || is_of_guest || Call::of(&effect).is_some() {
         return None;
     }
     let mut objects = Objects::new();

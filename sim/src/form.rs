@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use mountright_model::{
-    Access, AccessMode, Attach, Claim, ContainerLabel, ContainerName, Content, ContentKind,
-    ContextMount, Csi, CsiVolume, DriverName, Field, FsGroup, GroupPolicy, HostPath, HostPathType,
-    InnerName, InvalidName, Item, Keys, Label, Local, Medium, NfsExport, NfsServer, ObjectData,
-    ObjectKind, ObjectName, ObjectRef, Path, Payload, Persistent, PodUid, Projection, Provenance,
-    RelativePath, Republish, Resize, Slot, StageFolder, SubPath, VolumeHandle, VolumeKind,
-    VolumeSpec,
+    Access, AccessMode, Attach, Cinder, CinderId, Claim, ContainerLabel, ContainerName, Content,
+    ContentKind, ContextMount, Csi, CsiVolume, DriverName, Field, FileName, FsGroup, GroupPolicy,
+    HostPath, HostPathType, InnerName, InvalidName, Item, Keys, Label, Local, Medium, NfsExport,
+    NfsServer, ObjectData, ObjectKind, ObjectName, ObjectRef, Path, Payload, Persistent, PodUid,
+    Projection, Provenance, RelativePath, Republish, Resize, Slot, StageFolder, SubPath,
+    VolumeHandle, VolumeKind, VolumeSpec, layout,
 };
 
 use crate::setting::VolumeInfo;
@@ -97,6 +97,12 @@ impl Form {
         self.spec.kind.csi().map(|csi| &csi.volume)
     }
 
+    /// The name of the intent to format its disk.
+    pub(crate) fn format_intent(&self) -> FileName {
+        let of_cinder = self.spec.kind.cinder().map(layout::cinder_disk_name);
+        layout::format_intent(of_cinder.as_ref().unwrap_or(&self.slot.inner))
+    }
+
     pub(crate) fn is_republished(&self) -> bool {
         self.spec.kind.csi().is_some_and(|csi| csi.republish == Republish::Periodically)
     }
@@ -163,6 +169,11 @@ fn source(
         csi
     };
     let shared = CsiVolume { driver: driver.clone(), handle: VolumeHandle::new(&store)? };
+    let provenance = if volume.has(Trait::VouchedNoise) {
+        Provenance::VouchedBlank
+    } else {
+        Provenance::Unknown
+    };
     let memory = Medium::Memory { size: Some(if era == Era::First { SMALL } else { LARGE }) };
     let field = Projection::Field(Field {
         path: RelativePath::new("kept")?,
@@ -204,12 +215,17 @@ fn source(
         Kind::LocalDirectory => VolumeKind::Local(Local::new(host("srv")?)),
         Kind::LocalDisk => {
             let mut local = Local::new(host("dev")?);
-            if volume.has(Trait::VouchedNoise) {
-                local.provenance = Provenance::VouchedBlank;
-            }
+            local.provenance = provenance;
             VolumeKind::Local(local)
         }
         Kind::LocalBlock => VolumeKind::LocalBlock(host("dev")?),
+        Kind::Cinder => {
+            let mut cinder = Cinder::new(cinder_id(&store)?);
+            cinder.provenance = provenance;
+            VolumeKind::Cinder(cinder)
+        }
+        // Its place must follow from its slot, so it keeps its store.
+        Kind::CinderBlock => VolumeKind::CinderBlock(cinder_id(volume.name.as_str())?),
         Kind::Csi => VolumeKind::Csi(csi(shared, Attach::NotNeeded)),
         Kind::CsiAttached => VolumeKind::Csi(csi(shared, Attach::Needed)),
         Kind::CsiInline => {
@@ -218,6 +234,15 @@ fn source(
         Kind::CsiBlock => VolumeKind::CsiBlock(csi(shared, Attach::NotNeeded)),
         Kind::CsiBlockAttached => VolumeKind::CsiBlock(csi(shared, Attach::Needed)),
     })
+}
+
+/// The ID of the Cinder volume that is the store called `name`.
+pub(crate) fn cinder_id(name: &str) -> Result<CinderId, InvalidName> {
+    let spelt = name.bytes().map(|byte| match byte {
+        b'a'..=b'z' | b'0'..=b'9' => char::from(byte).to_string(),
+        _ => format!("-{byte:x}"),
+    });
+    CinderId::new(&spelt.collect::<String>())
 }
 
 fn host_path_type(volume: &VolumeInfo) -> HostPathType {

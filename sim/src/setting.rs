@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mountright_engine::{Config, Guards, Selinux, Subject};
+use mountright_engine::{Attacher, Config, Guards, Selinux, Subject};
 use mountright_model::{
-    Access, FileName, Label, NodeName, ObjectName, OuterName, Path, Plugin, PodUid, Slot, SourceId,
-    StageFolder, UniqueName, VolumeHandle, layout,
+    Access, CinderId, FileName, Label, NodeName, ObjectName, OuterName, Path, Plugin, PodUid, Slot,
+    SourceId, StageFolder, UniqueName, VolumeHandle, layout,
 };
 
 use crate::action::UserAction;
 use crate::condition::Situation;
-use crate::form::{Asker, Era, Form};
+use crate::form::{Asker, Era, Form, cinder_id};
 use crate::search::reduction;
 use crate::world::{
     CrashKind, Definition, FaultKind, Kind, Reduction, Source, Start, Trait, VolumeDefinition,
@@ -158,6 +158,11 @@ impl SubjectInfo {
         }
     }
 
+    /// The Cinder volume whose staging it is.
+    pub(crate) fn cinder(&self) -> Option<&CinderId> {
+        if let Subject::Stage(StageFolder::Cinder(id)) = &self.subject { Some(id) } else { None }
+    }
+
     /// The CSI block volume that it is, or is a pod's use of.
     pub(crate) fn csi_block(&self) -> Option<StageFolder> {
         if let Subject::Stage(StageFolder::CsiBlock(inner))
@@ -219,6 +224,9 @@ impl Setting {
         config.sources = pods.iter().map(|pod| pod.source.id()).collect();
         config.cluster = Some(Source::Api.id()).filter(|api| config.sources.contains(api));
         config.guards = guards;
+        if world.volumes.values().flat_map(VolumeDefinition::kinds).any(Kind::is_cinder) {
+            config.attacher = Attacher::Node;
+        }
         if world.pods.values().any(|pod| pod.level.is_some()) {
             config.selinux = Selinux::AnyAccessMode;
         }
@@ -296,6 +304,17 @@ impl Setting {
         &self.attachable[&stage]
     }
 
+    /// Each Cinder volume's staging, with the volume itself.
+    pub(crate) fn cinder_volumes(&self) -> impl Iterator<Item = (SubjectId, &CinderId)> {
+        let is_in_a_cloud = self.config.attacher == Attacher::Node;
+        let subjects = self.subjects.iter().take_while(move |_| is_in_a_cloud);
+        subjects.enumerate().filter_map(|(stage, info)| Some((stage, info.cinder()?)))
+    }
+
+    pub(crate) fn cinder_volume(&self, stage: SubjectId) -> &CinderId {
+        self.subjects[stage].cinder().expect("it is a Cinder volume's staging")
+    }
+
     /// Every pod's every use.
     pub(crate) fn uses(&self) -> impl Iterator<Item = (PodId, &Use)> {
         let pods = self.pods.iter().enumerate();
@@ -319,7 +338,14 @@ impl Setting {
 
 /// Where the volume in `slot` is mounted, if it ever is.
 pub(crate) fn mount_point(slot: &Slot) -> Path {
-    if slot.plugin.is_block() { layout::block_map(slot) } else { layout::slot_mount(slot) }
+    if slot.plugin == Plugin::CinderBlock {
+        let id = cinder_id(slot.inner.as_str()).expect("its form was made");
+        layout::cinder_block_maps().join(&id).join(&slot.pod)
+    } else if slot.plugin.is_block() {
+        layout::block_map(slot)
+    } else {
+        layout::slot_mount(slot)
+    }
 }
 
 /// The place of the volume that an orphaned pod has from a plugin that the engine does not know.
@@ -357,6 +383,11 @@ fn volumes(world: &Definition) -> Result<Vec<VolumeInfo>, String> {
             && definition.kinds().any(Kind::is_csi)
         {
             return Err(format!("volume {name}: a `sized` volume keeps its kind as it grows"));
+        }
+        if definition.becomes.is_some_and(|it| it != definition.kind)
+            && definition.kinds().any(Kind::is_cinder)
+        {
+            return Err(format!("volume {name}: a Cinder volume keeps its kind"));
         }
         let mut users = world.pods.values().filter(|pod| pod.mounts(name));
         let first = users.next().ok_or_else(|| format!("no pod uses volume {name}"))?;

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use mountright_engine::Attacher;
 use mountright_model::{
     DiskContent, DiskId, Effect, FsType, Mode, MountOptions, Path, PodPhase, VolumeHandle, layout,
 };
@@ -9,8 +10,8 @@ use mountright_model::{
 use crate::cluster::{Cluster, Edition};
 use crate::form::{Form, LARGE, SMALL};
 use crate::host::{
-    Bytes, Expansion, Extent, Fs, Host, Keeper, Location, Manner, Mount, Node, Sizes, Surface,
-    disk_behind,
+    self, Bytes, Expansion, Extent, Fs, Guest, Host, Keeper, Location, Manner, Mount, Node, Sizes,
+    Surface, dev, disk_behind,
 };
 use crate::moves::Budget;
 use crate::setting::{Freedom, PodId, Setting, VolumeInfo, foreign_slot, mount_point};
@@ -86,6 +87,10 @@ fn furnished_host(setting: &Setting) -> Host {
     for (id, form) in setting.forms() {
         furnish(setting, &mut host, &setting.volumes[id], form);
     }
+    if setting.config.attacher == Attacher::Node {
+        make_dirs(&mut host, &dev());
+        *host.guest_mut() = Guest::with_volumes(setting.cinder_volumes().map(|(_, id)| id));
+    }
     let forms = setting.uses().flat_map(|(_, used)| used.forms().iter().zip([used.volume; 2]));
     let manners = forms.filter_map(|(form, id)| {
         Some((form.csi_volume()?.handle.clone(), manner(&setting.volumes[id], form)))
@@ -124,6 +129,12 @@ fn furnish(setting: &Setting, host: &mut Host, volume: &VolumeInfo, form: &Form)
     }
     if let Some(export) = form.export() {
         put_data(host, &Location::top(Fs::of_export(export)));
+    }
+    if let Some(disk) = form.spec.kind.cinder().map(host::disk_of) {
+        let (surface, keeper) = disk_of(volume);
+        fill_disk(host, disk.clone(), surface, keeper);
+        let sizes = Sizes { filesystem: SMALL, device: SMALL };
+        host.sizes.extend(volume.has(Trait::Sized).then_some((disk, sizes)));
     }
     let Some(path) = form.host_path() else { return };
     make_dirs(host, &path.parent().expect("stores are in a folder"));
@@ -174,6 +185,10 @@ fn disk_of(volume: &VolumeInfo) -> (Surface, Keeper) {
 fn put_disk(host: &mut Host, device: &Path, surface: Surface, keeper: Keeper) {
     let id = DiskId::new(&format!("serial of {device}")).expect("not empty");
     host.put(host.resolve(device), Node::Device(id.clone()));
+    fill_disk(host, id, surface, keeper);
+}
+
+fn fill_disk(host: &mut Host, id: DiskId, surface: Surface, keeper: Keeper) {
     if keeper != Keeper::Nobody {
         put_data(host, &Location::top(Fs::Disk(id.clone())));
     }

@@ -7,7 +7,7 @@ use mountright_model::{Effect, PodPhase};
 
 use crate::action::{Action, Ailment, Crash, Fault, Mishap, News, UserAction, Work};
 use crate::cluster::ControllerStep;
-use crate::host::Health;
+use crate::host::{CloudStep, Health};
 use crate::property::{Breach, Facts};
 use crate::setting::{Setting, SubjectInfo};
 use crate::state::State;
@@ -161,6 +161,14 @@ impl<'a> Story<'a> {
             }
             Action::Hear(news) => format!("The engine hears {}", self.news(*news, &scene.after)),
             Action::Control(stage, step) => control(*step, &words.volume_of(*stage)),
+            Action::Cloud(stage, step) => {
+                let mut clause = words.cloud(*stage, *step);
+                clause[..usize::from(*step != CloudStep::Relink)].make_ascii_uppercase();
+                clause
+            }
+            Action::Fault(Fault::Cloud(stage, step)) => {
+                format!("FAULT: {}", words.cloud(*stage, *step))
+            }
             Action::AskForSubPath(..) => {
                 format!("The runtime {}", third_person(&words.step(&scene.action)))
             }
@@ -340,7 +348,7 @@ pub(crate) fn truth_of(facts: Facts<'_>, info: &SubjectInfo) -> &'static str {
 fn third_person(phrase: &str) -> String {
     match phrase.split_once(' ').unwrap_or((phrase, "")) {
         ("empty", rest) => format!("empties {rest}"),
-        (verb, rest) if verb.ends_with("sh") => format!("{verb}es {rest}"),
+        (verb, rest) if verb.ends_with("sh") || verb.ends_with("ch") => format!("{verb}es {rest}"),
         (verb, rest) => format!("{verb}s {rest}"),
     }
 }

@@ -9,6 +9,7 @@ use mountright_model::{EffectKind, Path, UniqueName, layout};
 use crate::action::{Action, Ailment, Crash, Fault, Mishap, News, Work};
 use crate::cluster::ControllerStep;
 use crate::form::Era;
+use crate::host::CloudStep;
 use crate::setting::{PodId, Setting, SubjectId, VolumeId};
 
 #[derive(Clone, Copy)]
@@ -64,6 +65,8 @@ impl<'a> Words<'a> {
             TaskKind::Sweep => format!("remove the folder of pod {pod}"),
             TaskKind::ReportInUse => "report the volumes in use".into(),
             TaskKind::VerifyAttached => format!("confirm that {volume} is attached"),
+            TaskKind::Attach => format!("attach {volume}"),
+            TaskKind::Detach => format!("detach {volume}"),
             TaskKind::Stage => format!("stage {volume}"),
             TaskKind::Unstage => format!("unstage {volume}"),
             TaskKind::SetUp => format!("set up {volume} for pod {pod}"),
@@ -128,6 +131,10 @@ impl<'a> Words<'a> {
             Action::Control(stage, step) => {
                 format!("let the controller {} {}", control(*step), self.volume_of(*stage))
             }
+            Action::Cloud(stage, CloudStep::Land) => {
+                format!("land the late request to the cloud for {}", self.volume_of(*stage))
+            }
+            Action::Cloud(stage, step) => format!("see that {}", self.cloud(*stage, *step)),
             Action::AskForSubPath(pod, volume) => {
                 format!("ask for a part of {} for {}", self.volume(*volume), self.pod(*pod))
             }
@@ -145,6 +152,17 @@ impl<'a> Words<'a> {
             Action::LandWrite(names) => {
                 format!("land the late write of {} to volumesInUse", self.list(names))
             }
+        }
+    }
+
+    /// What becomes of a Cinder volume, as a clause.
+    pub(crate) fn cloud(self, stage: SubjectId, step: CloudStep) -> String {
+        let volume = self.volume_of(stage);
+        match step {
+            CloudStep::Change(change) => format!("the cloud {change} {volume}"),
+            CloudStep::Relink => format!("udev updates the link of {volume}"),
+            CloudStep::Reset => format!("an administrator resets {volume}"),
+            CloudStep::Land => format!("the late request for {volume} reaches the cloud"),
         }
     }
 
@@ -178,6 +196,10 @@ impl<'a> Words<'a> {
             Fault::DeadMount(volume) => format!("kill the mounts of {}", self.volume(*volume)),
             Fault::FailedDetach(stage) => format!("fail to detach {}", self.volume_of(*stage)),
             Fault::ForcedDetach(stage) => format!("force the detach of {}", self.volume_of(*stage)),
+            Fault::Cloud(stage, step) => format!("see that {}", self.cloud(*stage, *step)),
+            Fault::StaleLink(stage) => {
+                format!("plug in another disk where the link of {} leads", self.volume_of(*stage))
+            }
             Fault::StrayFile(dir) => format!("leave a file in {}", self.path(dir)),
             Fault::StrayMount(target) => {
                 format!("bind a directory of data at {}", self.path(target))
@@ -259,6 +281,15 @@ fn effect(kind: EffectKind) -> String {
         EffectKind::CsiUnpublish => "call NodeUnpublishVolume",
         EffectKind::CsiUnstage => "call NodeUnstageVolume",
         EffectKind::CsiExpand => "call NodeExpandVolume",
+        EffectKind::ReadCloudVolume => "read the volume",
+        EffectKind::ReadCloudAttachment => "list the attachments",
+        EffectKind::AttachCloudVolume => "ask for an attachment",
+        EffectKind::DetachCloudVolume => "ask for a detachment",
+        EffectKind::ProbeBus => "probe the bus",
+        EffectKind::FindCloudDisk => "follow the link",
+        EffectKind::ReadSerials => "read the serial number",
+        EffectKind::RescanDisk => "rescan the disk",
+        EffectKind::CheckDiskIdle => "open the disk exclusively",
         EffectKind::WriteClaimSize => "write the claim",
         EffectKind::AskRuntime => "ask the runtime",
         EffectKind::ReadNode | EffectKind::ReadNodeForUpdate => "read the node",

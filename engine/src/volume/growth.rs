@@ -37,7 +37,9 @@ pub(crate) fn grow(
         Growable::Local(local) => local.clone(),
         Growable::Cinder(cinder) => {
             let disk = cloud_disk::expect(io, &cinder.id)?;
-            io.run(Effect::RescanDisk(disk.clone()))?;
+            if io.guard(Guard::RescanBeforeGrowing) {
+                io.run(Effect::RescanDisk(disk.clone()))?;
+            }
             cinder.at(disk.device)
         }
     };

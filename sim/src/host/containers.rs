@@ -28,6 +28,7 @@ impl Host {
                 Kind::Nfs
                 | Kind::LocalDirectory
                 | Kind::LocalDisk
+                | Kind::Cinder
                 | Kind::Csi
                 | Kind::CsiAttached => Some(Keeper::Owner),
                 Kind::HostPath
@@ -36,6 +37,7 @@ impl Host {
                 | Kind::DownwardApi
                 | Kind::Projected
                 | Kind::LocalBlock
+                | Kind::CinderBlock
                 | Kind::CsiInline
                 | Kind::CsiBlock
                 | Kind::CsiBlockAttached => None,

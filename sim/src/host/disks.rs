@@ -3,7 +3,8 @@
 use mountright_model::{Disk, DiskContent, DiskId, FsType, MountOptions, Outcome, Path};
 
 use super::files::LastLink;
-use super::{Answer, Extent, Failure, Fs, Harm, Host, Location, Mount, Node};
+use super::{Answer, Extent, Failure, Fs, Harm, Host, Location, Mount, Node, disk_of};
+use crate::form::Form;
 
 /// What `fsck` exits with when it cannot do its work.
 const FSCK_CANNOT_CHECK: u8 = 8;
@@ -18,6 +19,18 @@ pub(crate) enum Surface {
 impl Host {
     pub(crate) fn disk_at(&self, device: &Path) -> Option<&DiskId> {
         if let Node::Device(id) = self.node(device)? { Some(id) } else { None }
+    }
+
+    /// The disk that `form` names: a Cinder volume's own, or else the one at its path.
+    pub(crate) fn disk_under(&self, form: &Form) -> Option<DiskId> {
+        form.spec.kind.cinder().map(disk_of).or_else(|| self.disk_at(form.host_path()?).cloned())
+    }
+
+    /// That disk and what it holds, unless it cannot be read.
+    pub(crate) fn content_under(&self, form: &Form) -> Option<(DiskId, &DiskContent)> {
+        let disk = self.disk_under(form)?;
+        let Surface::Reads(content) = &self.disks[&disk] else { return None };
+        Some((disk, content))
     }
 
     pub(crate) fn holds_data(&self, disk: &DiskId) -> bool {

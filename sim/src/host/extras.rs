@@ -164,7 +164,7 @@ impl Host {
     pub(crate) fn sizes_of(&self, form: &Form) -> Option<Sizes> {
         match form.csi_volume() {
             Some(volume) => self.sizes.get(&disk_behind(&volume.handle)).copied(),
-            None => self.sizes_at(form.host_path()?),
+            None => self.sizes.get(&self.disk_under(form)?).copied(),
         }
     }
 

@@ -9,6 +9,7 @@ mod extras;
 mod failure;
 mod files;
 mod groups;
+mod guest;
 mod mounts;
 mod payload;
 
@@ -26,6 +27,7 @@ pub(crate) use self::driver::{Call, Expansion, Manner, Verb, disk_behind, token_
 pub(crate) use self::extras::Sizes;
 pub(crate) use self::failure::Failure;
 pub(crate) use self::files::{Bytes, Fs, Keeper, Location, Node};
+pub(crate) use self::guest::{CloudStep, Guest, Request, Server, dev, disk_of};
 pub(crate) use self::mounts::{Health, Mount};
 pub(crate) use self::payload::Objects;
 use crate::action::Crash;
@@ -55,6 +57,7 @@ pub(crate) struct Host {
     pub(crate) late_calls: BTreeSet<Call>,
     /// The pods whose containers run.
     pub(crate) containers: BTreeMap<PodUid, Sandbox>,
+    guest: Arc<Guest>,
     pub(crate) traits: Traits,
     /// What only the judge knows.
     pub(crate) history: History,
@@ -189,6 +192,15 @@ impl Host {
             | Effect::CsiUnpublish(_)
             | Effect::CsiUnstage(_)
             | Effect::CsiExpand(..) => self.ask_driver(effect, objects),
+            Effect::ReadCloudVolume(_)
+            | Effect::ReadCloudAttachment(_)
+            | Effect::AttachCloudVolume(_)
+            | Effect::DetachCloudVolume(_) => self.ask_cloud(effect),
+            Effect::ProbeBus(_) => Ok(Outcome::Done),
+            Effect::FindCloudDisk(id) => Ok(self.follow_link(id)),
+            Effect::ReadSerials(device) => self.read_serials(device),
+            Effect::RescanDisk(disk) => self.rescan(disk).map(done),
+            Effect::CheckDiskIdle(disk) => self.check_idle(disk).map(done),
             Effect::AskRuntime(pod) => Ok(Outcome::Containers(self.runtime_word(pod))),
             Effect::ReadNode
             | Effect::ReadNodeForUpdate

@@ -10,8 +10,8 @@ use serde::Serialize;
 use super::spell;
 use crate::action::Crash;
 use crate::cluster::{Cluster, Outage};
-use crate::host::{Bytes, Fs, Health, Host, Keeper, Location, Node, Surface, disk_behind};
-use crate::setting::{PodId, Setting, VolumeId};
+use crate::host::{Bytes, Fs, Guest, Health, Host, Keeper, Location, Node, Surface, disk_behind};
+use crate::setting::{PodId, Setting, SubjectId, VolumeId};
 use crate::state::State;
 use crate::words::Words;
 use crate::world::Source;
@@ -24,6 +24,8 @@ pub(crate) enum Item {
     Volume(VolumeId),
     Attachment(UniqueName),
     InUse(UniqueName),
+    /// The Cinder volume that has this staging.
+    CloudVolume(SubjectId),
     LateWrite(BTreeSet<UniqueName>),
     Outage(Source),
     FullDisk,
@@ -63,6 +65,7 @@ impl Inventory {
         let mut inventory = Self::default();
         inventory.add_cluster(setting, &state.cluster);
         inventory.add_host(setting, &state.host);
+        inventory.add_cloud(setting, state.host.guest());
         inventory.add_files(&state.host);
         inventory
     }
@@ -160,6 +163,12 @@ impl Inventory {
         }
     }
 
+    fn add_cloud(&mut self, setting: &Setting, guest: &Guest) {
+        for (stage, id) in setting.cinder_volumes() {
+            self.add(Item::CloudVolume(stage), guest.describe(id), ());
+        }
+    }
+
     fn add_files(&mut self, host: &Host) {
         // What is not synced is what a power cut would change.
         let [emptied, unnamed] = [Crash::PowerCut, Crash::PowerCutLosingNames].map(|crash| {
@@ -197,6 +206,7 @@ impl Item {
             Self::Volume(id) => format!("volume {}", words.volume(*id)),
             Self::Attachment(name) => format!("attachment of {}", volume(name)),
             Self::InUse(name) => format!("{} in volumesInUse", volume(name)),
+            Self::CloudVolume(stage) => format!("{} in the cloud", words.volume_of(*stage)),
             Self::LateWrite(names) => format!("write of {} to volumesInUse", words.list(names)),
             Self::Outage(source) => source.id().to_string(),
             Self::FullDisk => "the root's disk".into(),

@@ -3,7 +3,7 @@
 mod comparison;
 mod inventory;
 
-use mountright_model::{Containers, Effect, MountMatch, Outcome};
+use mountright_model::{Containers, Effect, Holder, MountMatch, Outcome};
 
 pub(crate) use self::comparison::{Agreement, compare};
 pub(crate) use self::inventory::{Change, Inventory, Item};
@@ -64,6 +64,11 @@ fn phrase(words: Words<'_>, outcome: &Outcome) -> String {
         Outcome::Mount(found) => spell(found),
         Outcome::Disk(_, content) => inventory::disk_content(content),
         Outcome::Sizes { filesystem, device } => format!("{filesystem} of {device} bytes"),
+        Outcome::CloudVolume(status, Holder::Another(_)) => {
+            format!("{status}, at another instance")
+        }
+        Outcome::CloudVolume(status, _) => status.to_string(),
+        Outcome::Serials(_, all) => list(all.iter().map(String::as_str).collect()),
         Outcome::Exit(code) => format!("exit code {code}"),
         Outcome::Containers(Containers::NoRuntime) => "there is no runtime".into(),
         Outcome::Containers(word) => spell(word),

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use mountright_engine::Input;
 use mountright_model::Event;
 
-use super::{Reads, engine, faults, outside, watches};
+use super::{Reads, cloud, engine, faults, outside, watches};
 use crate::action::Action;
 use crate::agent::{Agent, Orders, Running};
 use crate::cluster::Cluster;
@@ -46,6 +46,7 @@ impl<'a> Edit<'a> {
             }
             Action::Hear(news) => watches::deliver(&mut self, *news),
             Action::Control(stage, step) => outside::control(&mut self, *stage, *step),
+            Action::Cloud(stage, step) => cloud::take(&mut self, *stage, *step),
             Action::AskForSubPath(pod, volume) => {
                 outside::ask_for_sub_path(&mut self, *pod, *volume)
             }

@@ -4,9 +4,9 @@ use mountright_engine::{Input, Step};
 use mountright_model::{Anchor, Effect, EffectKind, ErrorKind, Outcome};
 
 use super::{Edit, Reads, View};
-use crate::action::{Action, Cost, Crash, Mishap, is_remote};
+use crate::action::{Action, Cost, Crash, Mishap, is_for_cloud, is_remote};
 use crate::agent::Running;
-use crate::host::{Call, Extent};
+use crate::host::{Call, Extent, Request};
 use crate::world::FaultKind;
 
 pub(super) fn list_operation(view: &View<'_>, actions: &mut Vec<Action>) {
@@ -26,9 +26,12 @@ fn mishaps(view: &View<'_>, effect: &Effect) -> Vec<Mishap> {
         return Vec::new();
     }
     let (call, has_half) = (Call::of(effect), has_half_way(view, effect));
-    let is_write = matches!(effect, Effect::WriteInUse(_));
+    // Neither the API server nor the cloud goes down with the node.
+    let is_request = Request::of(effect).is_some();
+    let is_write = is_request || matches!(effect, Effect::WriteInUse(_));
     // A teardown, an expansion or a claim's write may be answered with an error and yet be done.
     let may_land = call.as_ref().is_some_and(|call| !call.verb.mounts())
+        || is_request
         || matches!(effect, Effect::WriteClaimSize(..));
     let may_refuse = is_remote(effect.kind()) && view.may(FaultKind::Refusal);
     let faults = [
@@ -105,6 +108,8 @@ fn perform(edit: &mut Edit<'_>, effect: &Effect, extent: Extent) -> Outcome {
 fn abandon(edit: &mut Edit<'_>, effect: &Effect) {
     if let Effect::WriteInUse(names) = effect {
         edit.cluster_mut().abandon(names);
+    } else if let Some((request, id)) = Request::of(effect) {
+        edit.host_mut().guest_mut().late_calls.insert(id.clone(), request);
     } else if Call::of(effect).is_some() {
         let setting = edit.setting;
         let (host, cluster) = edit.host_mut_and_cluster();
@@ -117,6 +122,7 @@ pub(super) fn reads(effect: &Effect) -> Reads {
     // A crash in the middle of an effect touches both the host and the cluster.
     let both = is_bulk(effect)
         || Call::of(effect).is_some()
+        || Request::of(effect).is_some()
         || matches!(effect, Effect::WriteInUse(_) | Effect::ComparePayload(..));
     Reads {
         host: both || !is_for_api(effect),
@@ -153,6 +159,9 @@ fn is_for_api(effect: &Effect) -> bool {
 fn refusal(effect: &Effect) -> ErrorKind {
     if Call::of(effect).is_some() {
         ErrorKind::Refused
+    } else if is_for_cloud(effect.kind()) {
+        // The answer that is most easily taken for "done".
+        ErrorKind::NotFound
     } else if matches!(effect, Effect::MountMemory(..)) {
         ErrorKind::Invalid
     } else if matches!(effect, Effect::Unmount(_)) {
@@ -184,5 +193,6 @@ fn touches_a_volume(effect: &Effect) -> bool {
     ];
     on_mounts.into_iter().chain(on_stores).any(|kind| kind == effect.kind())
         || Call::of(effect).is_some()
+        || is_for_cloud(effect.kind())
         || matches!(effect, Effect::Stat(path) if path.anchor() == Anchor::Host)
 }

@@ -3,7 +3,7 @@
 use mountright_engine::Subject;
 use mountright_model::{DiskContent, Mode, Path, Plugin, layout};
 
-use super::{Edit, View};
+use super::{Edit, View, cloud};
 use crate::action::{Action, Ailment, Fault};
 use crate::cluster::{Attachment, ControllerStep, Outage};
 use crate::form::Form;
@@ -102,6 +102,8 @@ pub(super) fn list(view: &View<'_>, kind: FaultKind) -> Vec<Fault> {
             })
             .map(|(stage, _)| Fault::ForcedDetach(stage))
             .collect(),
+        FaultKind::CloudFailure => cloud::failures(setting, host),
+        FaultKind::StaleLink => cloud::stale_links(setting, host),
         // These befall an effect or a watch.
         FaultKind::Failure
         | FaultKind::Refusal
@@ -159,6 +161,11 @@ pub(super) fn inflict(edit: &mut Edit<'_>, fault: &Fault) {
             }
             host.history.damaged.insert(dir);
             host.write_off(&layout::pods());
+        }
+        Fault::Cloud(stage, step) => cloud::take(edit, *stage, *step),
+        Fault::StaleLink(stage) => {
+            let device = edit.host().dangling_link(setting.cinder_volume(*stage)).cloned();
+            edit.host_mut().plug_stranger(&device.expect(LISTED));
         }
         Fault::FailedDetach(stage) => {
             edit.cluster_mut().control(&setting.staged_at(*stage).name, ControllerStep::Unlist);
@@ -232,7 +239,7 @@ fn stray_file(dir: &Path) -> Location {
 /// A file lands under a persistent volume's mount point, hidden or not, or beside its record.
 fn places_for_files(setting: &Setting, host: &Host) -> impl Iterator<Item = Path> {
     let persistent = setting.subjects.iter().filter(|info| {
-        matches!(&info.subject, Subject::Slot(slot) if slot.plugin == Plugin::Local)
+        matches!(&info.subject, Subject::Slot(slot) if matches!(slot.plugin, Plugin::Local | Plugin::Cinder))
             || matches!(info.subject, Subject::Stage(_))
             || info.record_dir().is_some()
     });

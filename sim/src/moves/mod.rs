@@ -5,6 +5,7 @@
 //! it reads and is shown no others. That is what makes it sound to cache its moves on those parts.
 
 mod budget;
+mod cloud;
 mod edit;
 mod engine;
 mod faults;
@@ -20,7 +21,7 @@ pub(crate) use self::edit::Edit;
 use crate::action::{Action, Cost, Crash};
 use crate::agent::{Agent, Claims, Running};
 use crate::cluster::Cluster;
-use crate::host::Host;
+use crate::host::{CloudStep, Host};
 use crate::setting::Setting;
 use crate::world::FaultKind;
 
@@ -36,6 +37,8 @@ pub(crate) enum Role {
     /// The runtime, starting and stopping containers.
     Runtime,
     Controller,
+    /// The cloud, its administrator and udev.
+    Cloud,
     Repairs,
     User,
     LateCalls,
@@ -46,8 +49,14 @@ pub(crate) enum Role {
 
 impl Role {
     /// The others whose actions are bound to happen, beside operations and timers.
-    pub(crate) const DUTIFUL: [Self; 5] =
-        [Self::Repairs, Self::Watches, Self::Controller, Self::Runtime, Self::SubPaths];
+    pub(crate) const DUTIFUL: [Self; 6] = [
+        Self::Repairs,
+        Self::Watches,
+        Self::Controller,
+        Self::Runtime,
+        Self::SubPaths,
+        Self::Cloud,
+    ];
 
     pub(crate) fn of(action: &Action) -> Self {
         match action {
@@ -55,6 +64,8 @@ impl Role {
             Action::Timer(_) => Self::Timers,
             Action::Hear(_) => Self::Watches,
             Action::Control(..) => Self::Controller,
+            Action::Cloud(_, CloudStep::Land) => Self::LateCalls,
+            Action::Cloud(..) => Self::Cloud,
             Action::AskForSubPath(..) => Self::SubPaths,
             Action::StartContainers(_) | Action::StopContainers(_) => Self::Runtime,
             Action::Heal(_) => Self::Repairs,
@@ -76,7 +87,11 @@ impl Role {
             Self::Controller => outside::list_controller(view, actions),
             Self::Repairs => faults::list_repairs(view, actions),
             Self::User => outside::list_user(view, actions),
-            Self::LateCalls => faults::list_late_calls(view, actions),
+            Self::Cloud => cloud::list(view, |step| step != CloudStep::Land, actions),
+            Self::LateCalls => {
+                faults::list_late_calls(view, actions);
+                cloud::list(view, |step| step == CloudStep::Land, actions);
+            }
             Self::Crashes => actions.extend(view.crashes().map(Action::Crash)),
             Self::Faults(kind) if view.may(kind) => {
                 actions.extend(faults::list(view, kind).into_iter().map(Action::Fault));
@@ -94,7 +109,7 @@ pub(crate) enum Mover {
     Inbox,
     Runtime,
     SubPaths,
-    /// The controller, the user, late calls, crashes and faults.
+    /// The controller, the cloud, the user, late calls, crashes and faults.
     Outside,
 }
 
@@ -141,9 +156,14 @@ impl Mover {
             Self::Inbox => &[Role::Watches, Role::Timers],
             Self::SubPaths => &[Role::SubPaths],
             Self::Runtime => &[Role::Runtime],
-            Self::Outside => {
-                &[Role::Controller, Role::Repairs, Role::User, Role::LateCalls, Role::Crashes]
-            }
+            Self::Outside => &[
+                Role::Controller,
+                Role::Cloud,
+                Role::Repairs,
+                Role::User,
+                Role::LateCalls,
+                Role::Crashes,
+            ],
         };
         let faults = FaultKind::VARIANTS.iter().filter(|_| self == Self::Outside);
         let mut actions = Vec::new();

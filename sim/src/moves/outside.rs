@@ -3,7 +3,7 @@
 use mountright_engine::SubPathStatus;
 use mountright_model::{DiskContent, Event, PodPhase, layout};
 
-use super::{Edit, View};
+use super::{Edit, View, cloud};
 use crate::action::{Action, UserAction};
 use crate::agent::Listing;
 use crate::cluster::{Cluster, ControllerStep, Edition};
@@ -98,7 +98,9 @@ pub(super) fn list_user(view: &View<'_>, actions: &mut Vec<Action>) {
             .filter_map(|(list, (script, done))| Some((*script.get(*done)?, Some(list))))
             .collect(),
     };
-    let possible = next.into_iter().filter(|(action, _)| is_possible(setting, cluster, *action));
+    let possible = next.into_iter().filter(|(action, _)| {
+        is_possible(setting, cluster, *action) && cloud::allows(setting, view.host(), *action)
+    });
     actions.extend(possible.map(|(action, list)| Action::User(action, list)));
 }
 
@@ -108,9 +110,13 @@ pub(super) fn act(edit: &mut Edit<'_>, action: UserAction, list: Option<usize>) 
         let forms = setting.pods[pod].uses.iter().flat_map(|used| used.forms());
         // A disk may be away under its neighbour's name just now.
         let devices = forms
+            .clone()
             .filter_map(|form| form.host_path())
             .flat_map(|it| [it.clone(), start::neighbour(it)]);
+        let in_cloud = forms.filter(|form| form.kind.is_cinder());
+        let in_cloud = in_cloud.filter_map(|form| edit.host().content_under(form));
         let disks = devices.filter_map(|device| edit.host().probe(&device).ok());
+        let disks = disks.chain(in_cloud.map(|(id, content)| (id, content.clone())));
         let bare = disks.filter(|(_, found)| !matches!(found, DiskContent::Filesystem(_)));
         let bare: Vec<_> = bare.map(|(id, _)| id).collect();
         edit.cluster_mut().abandoned.extend(bare);
@@ -129,7 +135,9 @@ fn is_possible(setting: &Setting, cluster: &Cluster, action: UserAction) -> bool
         UserAction::Create(pod) => (setting.pods[pod].source, !cluster.pods.contains_key(&pod)),
         UserAction::End(pod) => (setting.pods[pod].source, cluster.is_active(pod)),
         UserAction::Delete(pod) => (setting.pods[pod].source, cluster.pods.contains_key(&pod)),
-        UserAction::EnlargeDisk(_) => return true,
+        UserAction::EnlargeDisk(_)
+        | UserAction::AttachElsewhere(_)
+        | UserAction::DetachElsewhere(_) => return true,
         UserAction::Edit(volume) => (setting.volumes[volume].source, true),
         UserAction::DeleteObject(volume) => {
             (setting.volumes[volume].source, cluster.objects.contains_key(&volume))
@@ -147,7 +155,9 @@ fn act_on_cluster(cluster: &mut Cluster, action: UserAction) {
         UserAction::End(pod) => _ = cluster.pods.insert(pod, PodPhase::Ending),
         UserAction::Delete(pod) => _ = cluster.pods.remove(&pod),
         UserAction::Change(volume) => _ = cluster.changed.insert(volume),
-        UserAction::EnlargeDisk(_) => {}
+        UserAction::EnlargeDisk(_)
+        | UserAction::AttachElsewhere(_)
+        | UserAction::DetachElsewhere(_) => {}
         UserAction::Edit(volume) => {
             let was_first = cluster.objects.get(&volume) == Some(&Edition::First);
             cluster
@@ -193,6 +203,13 @@ fn act_on_host(setting: &Setting, host: &mut Host, action: UserAction) {
                 sizes.device = LARGE;
             }
         }
-        UserAction::Create(_) | UserAction::Edit(_) | UserAction::DeleteObject(_) => {}
+        UserAction::Create(_)
+        | UserAction::Edit(_)
+        | UserAction::DeleteObject(_)
+        | UserAction::AttachElsewhere(_)
+        | UserAction::DetachElsewhere(_) => {}
+    }
+    if let Some(call) = cloud::request(setting, action) {
+        host.guest_mut().cloud.call(&call).expect("the cloud allowed it");
     }
 }

@@ -116,6 +116,7 @@ impl<'a> Tracker<'a> {
                 let differing = names.symmetric_difference(&scene.before.cluster.in_use);
                 (Aspect::InUse, differing.flat_map(|it| Scope::attachable(setting, it)).collect())
             }
+            Item::CloudVolume(stage) => (Aspect::Storage, vec![Scope::of(setting, *stage)]),
             Item::Outage(_) | Item::DriverOutage => (Aspect::Outage, vec![Scope::NODE]),
             Item::FullDisk => (Aspect::FullDisk, vec![Scope::NODE]),
             Item::Containers(pod) => (Aspect::Containers, vec![Scope::pod(*pod)]),
@@ -179,6 +180,7 @@ impl<'a> Tracker<'a> {
                 (Aspect::Heard, vec![Scope { pod: Some(*pod), volume: Some(*volume) }])
             }
             Action::Control(..)
+            | Action::Cloud(..)
             | Action::StartContainers(_)
             | Action::StopContainers(_)
             | Action::Heal(_)
@@ -270,7 +272,7 @@ impl<'a> Tracker<'a> {
                 let mounts = has_dead_mount.then_some(Overlapping(Storage, Scope::pod(*pod)));
                 mounts.into_iter().chain([Adjoining(Wish, Scope::pod(*pod))]).collect()
             }
-            Action::LandCall(_, subject) => {
+            Action::LandCall(_, subject) | Action::Cloud(subject, _) => {
                 vec![Overlapping(Storage, Scope::of(setting, *subject))]
             }
             // These come out of the blue, and rest only on what they change.

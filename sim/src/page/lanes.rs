@@ -35,6 +35,7 @@ impl Lane {
             Action::Timer(_) => Self::Reconciler,
             Action::Hear(_) => Self::Watches,
             Action::Control(..)
+            | Action::Cloud(..)
             | Action::Fault(Fault::FailedDetach(_) | Fault::ForcedDetach(_)) => Self::Controller,
             Action::AskForSubPath(..) | Action::StartContainers(_) | Action::StopContainers(_) => {
                 Self::Runtime

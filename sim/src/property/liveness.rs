@@ -4,7 +4,7 @@
 //! fault that never heals, a refused disk, missing content, a conflict with another pod, or a lost
 //! identity.
 
-use mountright_engine::{Belief, Selinux, Subject, TaskKind};
+use mountright_engine::{Attacher, Belief, Selinux, Subject, TaskKind};
 use mountright_model::{Access, DiskContent, Plugin, layout};
 
 use super::{Breach, Facts, Property};
@@ -123,8 +123,7 @@ impl<'a> Judge<'a> {
         // An interrupted format is kept for as long as a pod that is not listed yet may want it.
         let is_unfinished = || {
             forms.iter().any(|form| {
-                host.node(&layout::format_intents().join(&layout::format_intent(&form.slot.inner)))
-                    .is_some()
+                host.node(&layout::format_intents().join(&form.format_intent())).is_some()
             })
         };
         self.hung().any(|hung| hung.volume == Some(volume) && (is_shared || hung.pod == pod))
@@ -146,13 +145,14 @@ impl<'a> Judge<'a> {
             })
         };
         let is_unusable = match (form.kind, form.host_path()) {
-            (Kind::LocalDisk, Some(device)) => match host.probe(device) {
-                Ok((_, DiskContent::Filesystem(_))) => false,
-                Ok((_, DiskContent::Zeros)) => has_no_writer(),
-                Ok((disk, _)) => {
+            _ if self.facts.is_held_elsewhere(form) => true,
+            (Kind::LocalDisk | Kind::Cinder, _) => match host.content_under(form) {
+                Some((_, DiskContent::Filesystem(_))) => false,
+                Some((_, DiskContent::Zeros)) => has_no_writer(),
+                Some((disk, _)) => {
                     host.holds_data(&disk) || cluster.abandoned.contains(&disk) || has_no_writer()
                 }
-                Err(_) => true,
+                None => true,
             },
             (Kind::HostPath, Some(path)) => host.node(path).is_none() && !info.has(Trait::OrCreate),
             (kind, _) => {
@@ -161,7 +161,8 @@ impl<'a> Judge<'a> {
                     && !(info.has(Trait::Optional) && kind.has_object())
             }
         };
-        let cannot_attach = form.kind.is_attached() && setting.config.cluster.is_none();
+        let cannot_attach = form.kind.is_attached()
+            && (setting.config.cluster.is_none() || setting.config.attacher == Attacher::Node);
         let staged = form.stage.as_ref().and_then(|it| host.mount_at(&layout::stage_mount(it)));
         let needs_it_alone =
             info.has(Trait::OnePodOnly) || staged.is_some_and(|it| it.health != Health::Live);
@@ -228,7 +229,9 @@ impl<'a> Judge<'a> {
 
     /// Whether the volume's device is smaller than its capacity, or else `None` if it has none.
     fn is_too_small(&self, form: &Form) -> Option<bool> {
-        Some(self.facts.host.sizes_of(form)?.device < form.capacity()?)
+        let host = self.facts.host;
+        let in_cloud = form.spec.kind.cinder().and_then(|id| host.guest().true_size(id));
+        Some(in_cloud.unwrap_or(host.sizes_of(form)?.device) < form.capacity()?)
     }
 
     fn lags_in_size(&self, pod: PodId, volume: VolumeId, form: &Form) -> bool {
@@ -355,7 +358,9 @@ impl<'a> Judge<'a> {
     fn left_over(&self) -> Option<String> {
         let setting = self.facts.setting;
         let stays = |info: &SubjectInfo| {
-            (self.facts.has_trace(info) || self.is_published_unlinked(info))
+            (self.facts.has_trace(info)
+                || self.is_published_unlinked(info)
+                || info.cinder().is_some_and(|id| self.facts.has_attachment(id)))
                 && !self.is_wanted(info)
                 && !self.cannot_go(info)
         };
@@ -371,11 +376,8 @@ impl<'a> Judge<'a> {
         let is_staged = |(_, form): &(_, &Form)| {
             form.stage.iter().any(|it| host.node(&layout::stage_dir(it)).is_some())
         };
-        let owed: Vec<_> = setting
-            .forms()
-            .filter(is_staged)
-            .map(|(_, form)| layout::format_intent(&form.slot.inner))
-            .collect();
+        let owed: Vec<_> =
+            setting.forms().filter(is_staged).map(|(_, form)| form.format_intent()).collect();
         let entries = host.entries(&layout::format_intents());
         let stray = entries.iter().find(|entry| {
             owed.iter()

@@ -1,6 +1,7 @@
 //! The properties, judged on the simulator's ground truth by code that shares no logic with the
 //! engine.
 
+mod cloud;
 mod liveness;
 mod safety;
 #[cfg(test)]

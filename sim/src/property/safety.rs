@@ -31,13 +31,19 @@ impl<'a> Facts<'a> {
     pub(crate) fn breaches(self, focus: Focus) -> Vec<Breach> {
         let verdicts = [
             (Property::NoTeardownUnderContainers, self.torn_from_containers(focus)),
-            (Property::InUseWhileMounted, self.mounted_unprotected(focus)),
+            (
+                Property::InUseWhileMounted,
+                self.mounted_unprotected(focus).or_else(|| self.mounted_while_detaching(focus)),
+            ),
             (
                 Property::ReadyMeansRightStore,
                 self.ready_forms().find_map(|it| self.wrong_store(it)),
             ),
             (Property::ContentIsWhole, self.ready_forms().find_map(|it| self.broken_content(it))),
-            (Property::EffectsRediscoverable, self.unrecorded(focus)),
+            (
+                Property::EffectsRediscoverable,
+                self.unrecorded(focus).or_else(|| self.unrecorded_attachment(focus)),
+            ),
             (Property::SizeIsHonest, self.overstated_size().or_else(|| self.overstated_claim())),
             (Property::BeliefIsSound, self.unsound_belief()),
         ];
@@ -144,12 +150,13 @@ impl<'a> Facts<'a> {
                 return (!is_whole).then_some("its link, its bind or its loop device is missing");
             }
             Kind::CsiBlock | Kind::CsiBlockAttached => return self.device_fault(form),
+            Kind::CinderBlock => return self.cinder_device_fault(form),
             Kind::Nfs => Location::top(Fs::of_export(form.export()?)),
             Kind::Memory | Kind::Secret | Kind::DownwardApi | Kind::Projected => {
                 Location::top(Fs::Memory(path.clone()))
             }
             Kind::LocalDirectory => host.resolve(form.host_path()?),
-            Kind::LocalDisk => Location::top(Fs::Disk(host.disk_at(form.host_path()?)?.clone())),
+            Kind::LocalDisk | Kind::Cinder => Location::top(Fs::Disk(host.disk_under(form)?)),
             Kind::Csi | Kind::CsiAttached | Kind::CsiInline => {
                 Location::top(Fs::Remote(form.csi_volume()?.handle.clone()))
             }
@@ -347,6 +354,7 @@ impl<'a> Facts<'a> {
         if let Subject::Stage(folder @ StageFolder::CsiBlock(name)) = &info.subject {
             dirs.extend([layout::stage_mount(folder), layout::csi_block_publications(name)]);
         }
+        dirs.extend(info.cinder().map(|id| layout::cinder_block_maps().join(id)));
         dirs.into_iter().any(|dir| {
             self.host.node(&dir).is_some()
                 || self.host.driver_holds.keys().any(|target| target.starts_with(&dir))
@@ -361,6 +369,7 @@ impl<'a> Facts<'a> {
         match &info.subject {
             Subject::Stage(StageFolder::Local(_)) => is_mounted() || may_be(Kind::LocalDirectory),
             Subject::Stage(StageFolder::LocalBlock(_)) => self.has_trace(info),
+            Subject::Stage(_) if may_be(Kind::CinderBlock) => self.has_trace(info),
             Subject::Stage(_)
                 if info.volume.is_some_and(|id| self.setting.volumes[id].has(Trait::NoStaging)) =>
             {
@@ -403,7 +412,7 @@ pub(crate) fn overlap(setting: &Setting, running: &[&Running]) -> Option<Breach>
         let [one, other] = [a, b].map(|it| Some(Call::of(it.effect()?)?.volume));
         one.is_some() && one == other
     };
-    let is_local = |volume| matches!(setting.forms_of(volume), [form] if form.kind == Kind::LocalDirectory || form.kind.is_on_disk());
+    let is_local = |volume| matches!(setting.forms_of(volume), [form] if form.kind == Kind::LocalDirectory || form.kind.is_on_disk() || form.kind.is_cinder());
     let conflict = |a: &Running, b: &Running| {
         let [one, other] = [a, b].map(|running| &setting.subjects[running.subject]);
         let kinds = [a.operation.kind(), b.operation.kind()];

@@ -80,8 +80,15 @@ impl<'a> Builder<'a> {
             Kind::Csi,
             Kind::CsiBlockAttached,
             Kind::LocalDisk,
+            Kind::Cinder,
         ];
         kinds.extend(dice.pick(staple).filter(|_| kinds.is_empty() || dice.one_in(3)));
+        // A node attaches its own disks or leaves all to the controller.
+        if kinds.iter().any(|kind| kind.is_cinder()) && kinds.iter().any(|kind| kind.is_attached())
+        {
+            let unfit = if dice.one_in(2) { Kind::is_cinder } else { Kind::is_attached };
+            kinds.retain(|kind| !unfit(*kind));
+        }
         let sources: [&[Source]; 3] =
             [&[Source::Api], &[Source::Files], &[Source::Api, Source::Files]];
         let runtime = if dice.one_in(5) { Runtime::Absent } else { Runtime::Answers };
@@ -137,7 +144,7 @@ impl<'a> Builder<'a> {
         let traits =
             self.traits.iter().copied().filter(|it| it.suits(kind) && !SURFACES.contains(it));
         let mut with: BTreeSet<_> = traits.filter(|_| !self.dice.one_in(3)).collect();
-        if kind == Kind::LocalDisk && !self.dice.one_in(3) {
+        if kind.has_own_filesystem() && !self.dice.one_in(3) {
             with.extend(self.dice.weigh(SURFACES, |it| if *it == Trait::Blank { 5 } else { 1 }));
         }
         // A file has no parts.
@@ -146,6 +153,7 @@ impl<'a> Builder<'a> {
         }
         let kin = self.kinds.iter().copied().filter(|other| {
             (other.is_shared(), other.has_content()) == (kind.is_shared(), kind.has_content())
+                && (*other == kind || !(kind.is_cinder() || other.is_cinder()))
         });
         let becomes = match with.contains(&Trait::Sized) {
             true => Some(kind),

@@ -41,7 +41,9 @@ pub(super) fn focus_of(setting: &Setting, action: &Action) -> Option<Focus> {
         _ if action.crash().is_some() => Focus::All,
         Action::Effect(_, effect, _) if only_looks(*effect) => return None,
         Action::Effect(work, ..) | Action::Finish(work) => of_subject(work.subject),
-        Action::Timer(subject) | Action::LandCall(_, subject) => of_subject(*subject),
+        Action::Timer(subject) | Action::Cloud(subject, _) | Action::LandCall(_, subject) => {
+            of_subject(*subject)
+        }
         Action::Hear(News::Pod(pod) | News::PodWithoutClaims(pod))
         | Action::StartContainers(pod)
         | Action::StopContainers(pod)
@@ -55,6 +57,8 @@ pub(super) fn focus_of(setting: &Setting, action: &Action) -> Option<Focus> {
             UserAction::Edit(volume)
             | UserAction::DeleteObject(volume)
             | UserAction::Change(volume)
+            | UserAction::AttachElsewhere(volume)
+            | UserAction::DetachElsewhere(volume)
             | UserAction::EnlargeDisk(volume),
             _,
         ) => Focus::Volume(*volume),

@@ -9,7 +9,7 @@ use crate::moves::Role;
 use crate::world::{CrashKind, FaultKind};
 
 /// The effects that change what others can see, and that a run performs only a few times.
-const PIVOTAL: [EffectKind; 11] = {
+const PIVOTAL: [EffectKind; 13] = {
     use EffectKind as K;
     [
         K::CsiStage,
@@ -18,6 +18,8 @@ const PIVOTAL: [EffectKind; 11] = {
         K::CsiUnstage,
         K::CsiExpand,
         K::WriteClaimSize,
+        K::AttachCloudVolume,
+        K::DetachCloudVolume,
         K::WriteInUse,
         K::AskRuntime,
         K::FormatDisk,

@@ -31,7 +31,8 @@ const WORLDS: &[(&str, Tier, &str)] = worlds! {
         "host-path" "standalone" "changed-volume" "api-lost" "hung-volume" "downward-api" "projected" "nfs" "local-block" "growth" "sub-path" "selinux" "take-over"
         "failing-calls" "forced-detach" "no-runtime" "pod-flaps" "two-names"
         "csi-block" "csi-block-attached" "csi-block-damaged" "csi-block-renamed" "csi-unstaged" "mount-group" "csi-growth" "offline-growth" "no-growth" "claim-growth"
-        "republish" "republish-shared" "token" "driver-restarts" "lost-records" "half-undone" "half-undone-local";
+        "republish" "republish-shared" "token" "driver-restarts" "lost-records" "half-undone" "half-undone-local"
+        "cinder" "cinder-block" "cinder-faults" "cinder-growth" "cinder-moves" "cinder-shared" "cinder-stale-link";
     Deep: "cold-attached" "three-pods" "cold-staged";
 };
 
@@ -113,6 +114,10 @@ impl Demonstration {
             (G::ReserveNamelessDevices, "csi-block-damaged", P::InUseWhileMounted),
             (G::GrowBeforeWritingClaim, "csi-growth", P::SizeIsHonest),
             (G::ClearTargetBeforeUnpublish, "csi-damaged", P::UnwantedGoesAway),
+            (G::RecordAttachment, "cinder", P::EffectsRediscoverable),
+            (G::AwaitDetachment, "cinder-faults", P::EffectsRediscoverable),
+            (G::VerifySerial, "cinder-stale-link", P::ReadyMeansRightStore),
+            (G::RescanBeforeGrowing, "cinder-growth", P::WantedBecomesReady),
         ];
         table.map(|(guard, world, property)| Self { guard, world, property }).into()
     }

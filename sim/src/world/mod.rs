@@ -188,6 +188,8 @@ pub(crate) enum Kind {
     CsiInline,
     CsiBlock,
     CsiBlockAttached,
+    Cinder,
+    CinderBlock,
 }
 
 impl PodDefinition {
@@ -239,6 +241,16 @@ impl Kind {
     pub(crate) fn is_shared(self) -> bool {
         matches!(self, Self::LocalDirectory | Self::LocalDisk | Self::LocalBlock)
             || self.is_shared_csi()
+            || self.is_cinder()
+    }
+
+    pub(crate) fn is_cinder(self) -> bool {
+        matches!(self, Self::Cinder | Self::CinderBlock)
+    }
+
+    /// Whether the engine formats, mounts and grows its disk itself.
+    pub(crate) fn has_own_filesystem(self) -> bool {
+        matches!(self, Self::LocalDisk | Self::Cinder)
     }
 
     pub(crate) fn is_shared_csi(self) -> bool {
@@ -254,7 +266,10 @@ impl Kind {
     }
 
     pub(crate) fn is_block(self) -> bool {
-        matches!(self, Self::LocalBlock | Self::CsiBlock | Self::CsiBlockAttached)
+        matches!(
+            self,
+            Self::LocalBlock | Self::CsiBlock | Self::CsiBlockAttached | Self::CinderBlock
+        )
     }
 }
 
@@ -327,14 +342,16 @@ impl Trait {
             Self::File | Self::OrCreate => kind == Kind::HostPath,
             Self::Missing => kind == Kind::HostPath || kind.has_object(),
             Self::Optional | Self::Items => kind.has_object(),
-            Self::Sized => kind == Kind::LocalDisk || kind.is_shared_csi(),
+            Self::Sized => kind.has_own_filesystem() || kind.is_shared_csi(),
             Self::NoStaging | Self::NoExpansion | Self::OfflineExpansion => kind.is_shared_csi(),
             Self::MountGroup => kind.is_csi() && !kind.is_block(),
             Self::Republish => kind.is_csi(),
             Self::Token => kind.is_csi() || kind == Kind::Projected,
+            // No kubelet of today leaves a Cinder volume.
+            Self::HalfUndone if kind.is_cinder() => false,
             Self::HalfUndone => kind.is_block() || (kind.is_shared() && !kind.is_csi()),
             Self::Blank | Self::VouchedNoise | Self::DamagedSuperblock | Self::Unreadable => {
-                kind == Kind::LocalDisk
+                kind.has_own_filesystem()
             }
         }
     }
@@ -384,7 +401,7 @@ pub(crate) enum CrashKind {
 pub(crate) enum FaultKind {
     /// An effect fails, having done nothing.
     Failure,
-    /// The same, for a call to a driver, the API server or the runtime only.
+    /// The same, for a call to a driver, the cloud, the API server or the runtime only.
     Refusal,
     /// An effect fails, having done some or all of its work.
     PartialFailure,
@@ -420,6 +437,10 @@ pub(crate) enum FaultKind {
     FailedDetach,
     /// The controller detaches a volume that no pod wants, although it is still in use.
     ForcedDetach,
+    /// The cloud gives up an attachment, a detachment or an extension that it has accepted.
+    CloudFailure,
+    /// Another disk takes the name to which a detached Cinder volume's link still leads.
+    StaleLink,
 }
 
 /// Which misfortunes may happen, and how many in all.

@@ -65,13 +65,14 @@ pub(super) fn shape(catalog: &Catalog, spec: &VolumeSpec) -> Option<VolumeDefini
         VolumeKind::LocalBlock(_) => Kind::LocalBlock,
         // Only the node knows what the path is, so it is judged by where it lies.
         VolumeKind::Local(local) if local.path.components().next() == Some("dev") => {
-            let is_vouched = local.provenance == Provenance::VouchedBlank;
-            traits.extend([
-                (Trait::VouchedNoise, is_vouched),
-                (Trait::Blank, !is_vouched && spec.access == Access::ReadWrite),
-            ]);
+            traits.extend(surface(local.provenance, spec.access));
             Kind::LocalDisk
         }
+        VolumeKind::Cinder(cinder) => {
+            traits.extend(surface(cinder.provenance, spec.access));
+            Kind::Cinder
+        }
+        VolumeKind::CinderBlock(_) => Kind::CinderBlock,
         VolumeKind::Local(_) => Kind::LocalDirectory,
         VolumeKind::Csi(_) if spec.persistent.is_none() => Kind::CsiInline,
         VolumeKind::Csi(_) if spec.attach() == Attach::Needed => Kind::CsiAttached,
@@ -86,4 +87,10 @@ pub(super) fn shape(catalog: &Catalog, spec: &VolumeSpec) -> Option<VolumeDefini
         .map(|(it, _)| it)
         .collect();
     Some(VolumeDefinition { with, ..VolumeDefinition::plain(kind) })
+}
+
+/// The hardest case of what a disk may hold and still be used.
+fn surface(provenance: Provenance, access: Access) -> [(Trait, bool); 2] {
+    let is_vouched = provenance == Provenance::VouchedBlank;
+    [(Trait::VouchedNoise, is_vouched), (Trait::Blank, !is_vouched && access == Access::ReadWrite)]
 }

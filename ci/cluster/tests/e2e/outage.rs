@@ -1,5 +1,6 @@
 //! An API server that is down, has forgotten, or turns requests away.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::{Value, json};
@@ -28,12 +29,14 @@ fn a_restart_without_the_api_server_unmounts_nothing_serves_files_and_catches_up
         let comes = lab.create_pod(PodSpec::new("comes").secret("secret"));
         lab.api.patch("ConfigMap", "map", &json!({"data": {"key": "two"}}));
         lab.control(&["stop", "apiserver"]);
+        let earlier = read(lab.log("mountright.log")).len();
         lab.start_mountright(&flags);
         lab.await_ready(&old_file);
         linger();
-        let log = read(lab.log("mountright.log"));
-        linger();
-        assert_eq!(read(lab.log("mountright.log")), log, "the log repeats itself");
+        let (log, mut said) = (read(lab.log("mountright.log")), BTreeSet::new());
+        for (_time, line) in log[earlier..].lines().filter_map(|line| line.split_once(' ')) {
+            assert!(said.insert(line), "the log repeats itself: {line}");
+        }
         assert_eq!(lab.mounts(), before);
         assert_eq!(lab.read(&stays.volume("secret", "secret/key")), SECRET);
         assert_eq!(lab.read(&stays.volume("projected", "t/token")), token);
@@ -140,8 +143,7 @@ fn too_many_requests_delay_pods_and_cost_none_its_volumes() {
         };
         let mut pods: Vec<_> = names[..2].iter().map(|name| lab.ready_pod(spec(name))).collect();
         let before = lab.mounts();
-        let version =
-            || std::fs::read_link(lab.path(&pods[0].volume("secret", "s/..data"))).unwrap();
+        let version = || fs::read_link(lab.path(&pods[0].volume("secret", "s/..data"))).unwrap();
         let first_version = version();
 
         throttle(lab);

@@ -11,7 +11,7 @@ use crate::harness::{
 };
 
 const WRITABLE: &str = "/v/scratch /v/memory /v/host /v/local-dir /v/local-disk /part/local-disk \
-    /v/folder /v/shared /v/disk /v/inline";
+    /v/folder /v/shared /v/disk /v/inline /v/ephemeral";
 
 /// Pods of the API server that have, between them, every kind of volume.
 struct Everything<'a> {
@@ -35,6 +35,8 @@ impl<'a> Everything<'a> {
         lab.csi_claim(FOLDERS, "shared", json!({"accessModes": ["ReadWriteMany"]}));
         lab.csi_claim(DISKS, "disk", json!({"mountOptions": ["noatime"]}));
         lab.csi_claim(DISKS, "csi-block", block);
+        // The controller makes this claim.
+        let claim = lab.csi_volume(FOLDERS, "ephemeral", json!({}));
         let name = json!({"path": "name", "fieldRef": {"fieldPath": "metadata.name"}});
         let host = json!({"path": lab.data("host"), "type": "DirectoryOrCreate"});
         let files = PodSpec::new("files")
@@ -54,6 +56,7 @@ impl<'a> Everything<'a> {
             .claim("folder")
             .claim("shared")
             .claim("disk")
+            .volume("ephemeral", json!({"ephemeral": {"volumeClaimTemplate": {"spec": claim}}}))
             .volume("inline", json!({"csi": {"driver": FOLDERS}}));
         let devices =
             PodSpec::new("devices").claim("shared").device("local-block").device("csi-block");
@@ -141,6 +144,10 @@ fn mountright_takes_over_from_a_killed_kubelet() {
         let statics = ["hashed", "unmirrored", "pinned"].map(|name| mirrored(lab, name));
         let containers = all.pods.each_ref().map(|pod| lab.container(pod));
         all.write(&containers[0]);
+        let on_devices = |script: &str| {
+            lab.sh_in(&containers[1], &format!("for d in /dev/*-block; do {script}; done"))
+        };
+        on_devices("echo $d | dd of=$d conv=fsync");
         let before = foundations(lab);
 
         let command = lab.mountright(&["--take-over"]).join(" ");
@@ -159,6 +166,7 @@ fn mountright_takes_over_from_a_killed_kubelet() {
         assert_same(&foundations(lab), &before);
         assert_eq!(all.pods.each_ref().map(|pod| lab.container(pod)), containers);
         all.check(&containers[0]);
+        assert_eq!(on_devices("head -n1 $d"), "/dev/csi-block\n/dev/local-block");
         all.check_nothing_was_released();
         let status = lab.status();
         assert!(items(&status["leftovers"]).iter().all(|it| it["state"] == "kept"), "{status}");

@@ -169,15 +169,21 @@ impl Lab {
         self.api.create(&json!({"kind": "ConfigMap", "metadata": {"name": name}, "data": data}));
     }
 
-    /// A claim, its PersistentVolume and the handle all have this name. `patch` is for the latter's spec.
+    /// A claim, its volume and the handle all have this name. `patch` is for the volume's spec.
     pub(crate) fn csi_claim(&self, driver: &str, name: &str, patch: Value) {
-        self.claim(name, json!({"csi": {"driver": driver, "volumeHandle": name}}), patch);
+        self.claim(name, self.csi_volume(driver, name, patch));
+    }
+
+    /// Returns the spec of a claim for it.
+    pub(crate) fn csi_volume(&self, driver: &str, name: &str, patch: Value) -> Value {
+        self.volume(name, json!({"csi": {"driver": driver, "volumeHandle": name}}), patch)
     }
 
     pub(crate) fn local_claim(&self, name: &str, path: &str, patch: Value) {
         let here = json!({"key": "kubernetes.io/hostname", "operator": "In", "values": ["lab"]});
         let affinity = json!({"required": {"nodeSelectorTerms": [{"matchExpressions": [here]}]}});
-        self.claim(name, json!({"local": {"path": path}, "nodeAffinity": affinity}), patch);
+        let source = json!({"local": {"path": path}, "nodeAffinity": affinity});
+        self.claim(name, self.volume(name, source, patch));
     }
 
     /// A local claim on a blank loop device, whose image is `disks/NAME.img`.
@@ -185,7 +191,12 @@ impl Lab {
         self.local_claim(name, &self.control(&["loop", name, "16M"]), patch);
     }
 
-    fn claim(&self, name: &str, source: Value, patch: Value) {
+    fn claim(&self, name: &str, spec: Value) {
+        let kind = "PersistentVolumeClaim";
+        self.api.create(&json!({"kind": kind, "metadata": {"name": name}, "spec": spec}));
+    }
+
+    fn volume(&self, name: &str, source: Value, patch: Value) -> Value {
         let mut spec = json!({
             "capacity": {"storage": "16Mi"},
             "accessModes": ["ReadWriteOnce"],
@@ -193,16 +204,15 @@ impl Lab {
         });
         merge(&mut spec, source);
         merge(&mut spec, patch);
-        let claim = json!({
+        let kind = "PersistentVolume";
+        self.api.create(&json!({"kind": kind, "metadata": {"name": name}, "spec": spec}));
+        json!({
             "volumeName": name,
             "accessModes": spec["accessModes"],
             "volumeMode": spec["volumeMode"],
             "storageClassName": spec["storageClassName"],
             "resources": {"requests": spec["capacity"]},
-        });
-        for (kind, spec) in [("PersistentVolume", spec), ("PersistentVolumeClaim", claim)] {
-            self.api.create(&json!({"kind": kind, "metadata": {"name": name}, "spec": spec}));
-        }
+        })
     }
 
     /// Whose the API server takes `token` to be, for `audience`.

@@ -49,6 +49,9 @@ fn a_restart_without_the_api_server_unmounts_nothing_serves_files_and_catches_up
         assert!(disks.calls().iter().all(|call| !text(&call["Method"]).starts_with("NodeUn")));
 
         lab.start_api_server();
+        // As when it has lost its lease. Otherwise it takes a minute to notice what it missed.
+        lab.control(&["stop", "controllers"]);
+        lab.control(&["start", "controllers"]);
         lab.await_gone(&goes);
         lab.await_ready(&comes);
         lab.await_ready(&stays);

@@ -69,7 +69,7 @@ impl<'a> Words<'a> {
             TaskKind::SetUp => format!("set up {volume} for pod {pod}"),
             TaskKind::BindSubPath => format!("bind a part of {volume} for pod {pod}"),
             TaskKind::Grow => format!("size {volume}"),
-            TaskKind::Expand => format!("expand {volume}"),
+            TaskKind::Expand => format!("ask the driver to expand {volume}"),
             TaskKind::WriteClaim => format!("report the size of {volume}"),
             TaskKind::Republish => format!("republish {volume} for pod {pod}"),
             TaskKind::Vacate => format!("unmount the nameless {volume} of pod {pod}"),

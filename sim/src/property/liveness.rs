@@ -94,6 +94,18 @@ impl<'a> Judge<'a> {
         slots.any(|(info, belief)| *belief == Belief::Uncertain && self.has_lost_record(info))
     }
 
+    /// Whether the pod keeps an unmounted folder whose record is lost, because only the lost API
+    /// server could name a staged volume that its driver may have to be told of.
+    fn awaits_a_name(&self, pod: PodId) -> bool {
+        let Facts { setting, host, .. } = self.facts;
+        let lost = || setting.subjects.iter().filter(|info| self.has_lost_record(info));
+        let is_bare =
+            |info: &SubjectInfo| info.mount_point().is_some_and(|it| host.node(&it).is_none());
+        self.api_is_lost()
+            && lost().any(|info| info.pod == Some(pod) && is_bare(info))
+            && lost().any(|info| info.pod.is_none() && info.csi_block().is_none())
+    }
+
     /// The forms in which other pods hold the volume, and will go on holding it.
     fn rivals(&self, pod: PodId, volume: VolumeId) -> impl Iterator<Item = &'a Form> {
         let Facts { setting, host, cluster, .. } = self.facts;
@@ -130,6 +142,8 @@ impl<'a> Judge<'a> {
         self.hung().any(|hung| hung.volume == Some(volume) && (is_shared || hung.pod == pod))
             || (self.api_is_lost() && (needs_api || (pod.is_none() && is_unfinished())))
             || users.any(|user| bears_on_it(user) && self.is_out_of_reach(user))
+            || (forms.iter().any(|form| form.kind.is_csi())
+                && pod.is_some_and(|pod| self.awaits_a_name(pod)))
     }
 
     /// Whether the ground truth shows that this use of a volume cannot be served.
@@ -194,12 +208,13 @@ impl<'a> Judge<'a> {
             || (may_clash && self.has_nameless_mount())
     }
 
-    /// Whether a hung call keeps one of the pod's volumes, and with it the pod's folder, in place.
+    /// Whether a hung call or a lost name keeps one of the pod's volumes, and with it the pod's folder, in place.
     fn is_pinned(&self, pod: PodId) -> bool {
         let mut volumes = self.facts.setting.pods[pod].uses.iter().map(|used| used.volume);
         volumes.any(|volume| {
             self.hung().any(|hung| hung.volume == Some(volume)) && self.is_stuck(Some(pod), volume)
         }) || self.hung().any(|hung| hung.pod == Some(pod))
+            || self.awaits_a_name(pod)
     }
 
     /// Whether the pod has come back under its UID, to a folder that can never be removed first.

@@ -105,7 +105,7 @@ fn a_grown_volume_whose_claim_lags_is_not_ready_enough() {
         .take("create pod db")
         .settle()
         .take("change volume data")
-        .take("let the engine expand data");
+        .take("let the engine ask the driver to expand data");
     assert!(grown.unmet().contains(&Property::WantedBecomesReady));
     assert_eq!(grown.settle().unmet(), []);
 }

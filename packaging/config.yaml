@@ -15,6 +15,9 @@ manifests: /etc/mountright/manifests
 # Asked whether a pod's containers have stopped, before its volumes are torn down.
 #runtimeEndpoint: unix:///run/containerd/containerd.sock
 
+# The cloud of clouds.yaml in which this node attaches Cinder volumes itself.
+#osCloud: production
+
 # Serves /metrics, /healthz and /readyz, with no authentication.
 #metricsAddress: 127.0.0.1:9810
 #logFormat: text

@@ -10,7 +10,6 @@ steps:
   - create pod db
   - see that the cloud finishes attaching data
   - let the engine read the serial number to attach data
-  - let the engine attach data
   - expect data is attached and db is not ready
   - settle
   - expect db is running

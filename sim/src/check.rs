@@ -17,7 +17,7 @@ use crate::world::Reduction;
 use crate::{Lead, Profile, Property, Scenario, World, WorldModel};
 
 /// Where a search stops unless told otherwise. It is some gigabytes of memory.
-const DEFAULT_MAX_STATES: usize = 50_000_000;
+pub(crate) const DEFAULT_MAX_STATES: usize = 50_000_000;
 /// How far a full search goes to shorten the counterexample of a reduced one.
 const MOST_STATES_TO_SHORTEN: usize = 5_000_000;
 
@@ -47,7 +47,7 @@ pub enum Verdict {
 /// What a search found.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Report {
+pub struct Report<S = Scenario> {
     /// The world's name.
     pub world: String,
     /// How the search ended.
@@ -58,7 +58,7 @@ pub struct Report {
     pub transitions: u64,
     /// The violation that ended the search, and then any unsound belief that led up to it. Under a
     /// [`Profile`], one for each property and each cause.
-    pub violations: Vec<Violation>,
+    pub violations: Vec<Violation<S>>,
     /// Why the verdict is [`Verdict::Incomplete`], or why a [`Profile`] may have more leads.
     pub shortfall: Option<String>,
     /// The kinds of effect that were performed with a crash right after.
@@ -68,7 +68,7 @@ pub struct Report {
 /// A shortest way to break a property.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
-pub struct Violation {
+pub struct Violation<S = Scenario> {
     /// The property.
     pub property: Property,
     /// How many steps of the world it takes, not counting the cycle of a lasso.
@@ -76,7 +76,7 @@ pub struct Violation {
     /// Those steps as a numbered story, and the state that they end in.
     pub story: String,
     /// Those steps as a scenario that replays.
-    pub scenario: Scenario,
+    pub scenario: S,
     /// Under a [`Profile`], the guards that it comes down to.
     pub lead: Option<Lead>,
 }
@@ -253,7 +253,18 @@ impl Check {
     }
 }
 
-impl Report {
+impl<S> Report<S> {
+    /// The same report, with what `convert` makes of each violation in place of its scenario.
+    pub fn map_scenarios<T>(self, convert: impl Fn(&Violation<S>) -> T) -> Report<T> {
+        let Self { world, verdict, states, transitions, violations, shortfall, crashed_after } =
+            self;
+        let violations = Vec::from_iter(violations.into_iter().map(|it| {
+            let (scenario, Violation { property, steps, story, lead, .. }) = (convert(&it), it);
+            Violation { property, steps, story, scenario, lead }
+        }));
+        Report { world, verdict, states, transitions, violations, shortfall, crashed_after }
+    }
+
     /// Panics, with the story or the shortfall, unless the verdict is [`Verdict::Holds`].
     #[track_caller]
     pub fn assert_holds(&self) {
@@ -261,7 +272,7 @@ impl Report {
     }
 }
 
-impl fmt::Display for Report {
+impl<S> fmt::Display for Report<S> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}: {} after {} states", self.world, self.verdict, self.states)?;
         self.shortfall.iter().try_for_each(|shortfall| write!(f, ": {shortfall}"))?;

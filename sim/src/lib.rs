@@ -42,6 +42,7 @@ mod moves;
 mod page;
 mod profile;
 mod property;
+pub mod provision;
 mod recording;
 mod scenario;
 mod search;

@@ -70,6 +70,8 @@ pub enum Guard {
     AwaitRelease,
     /// That phase may be left from an earlier claim, so a fresh read must show the claim gone.
     ConfirmRelease,
+    /// The PersistentVolume must be unchanged after that read, since the claim may have used it.
+    RereadAfterClaim,
     /// A PersistentVolume goes only after the cloud has said that its volume is gone.
     AwaitDeletion,
     /// A retained volume stops being ours before its PersistentVolume goes.

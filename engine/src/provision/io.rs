@@ -11,7 +11,7 @@ use core::slice;
 use mountright_model::{CinderId, CloudCall, CloudReply, CloudVolume, Error, ErrorKind};
 
 use super::operation::Progress;
-use super::{About, Call, Claim, ClaimRef, Config, Guard, Notice, Reason, Reply};
+use super::{About, Call, Claim, ClaimRef, Config, Guard, Notice, PersistentVolume, Reason, Reply};
 
 /// Why an operation's function did not run to its end.
 pub(super) enum Stop {
@@ -94,9 +94,9 @@ impl<'a> Io<'a> {
         call: Call,
         read: impl FnOnce(&'a Reply) -> Option<T>,
     ) -> Flow<Option<T>> {
-        self.ask(call, |reply| match reply {
-            Reply::Absent | Reply::Cloud(CloudReply::Absent) => Some(None),
-            found => read(found).map(Some),
+        self.ask(call, |reply| {
+            let is_absent = matches!(reply, Reply::Absent | Reply::Cloud(CloudReply::Absent));
+            if is_absent { Some(None) } else { read(reply).map(Some) }
         })
     }
 
@@ -105,6 +105,10 @@ impl<'a> Io<'a> {
         let found =
             self.find(Call::ReadClaim(id.name.clone()), pick!(Reply::Claim(it) => &**it))?;
         Ok(found.filter(|claim| claim.id == *id))
+    }
+
+    pub(super) fn persistent_volume(&mut self, name: &str) -> Flow<Option<&'a PersistentVolume>> {
+        self.find(Call::ReadVolume(name.into()), pick!(Reply::Volume(it) => &**it))
     }
 
     pub(super) fn volume(&mut self, id: &CinderId) -> Flow<Option<&'a CloudVolume>> {

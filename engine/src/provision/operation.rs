@@ -7,8 +7,8 @@ use alloc::vec::Vec;
 
 use mountright_model::Error;
 
-use super::io::{Flow, Io, Stop, pick};
-use super::{About, Call, ClaimRef, Config, NAME, Notice, PersistentVolume, Reason, Reply};
+use super::io::{Flow, Io, Stop};
+use super::{About, Call, Claim, ClaimRef, Config, NAME, Notice, PersistentVolume, Reason, Reply};
 use super::{create, extend, reclaim, strays};
 
 /// What work is keyed by. A provisioner runs at most one operation on each.
@@ -111,12 +111,11 @@ impl Operation {
 /// PersistentVolume, then the cloud. See [`strays`].
 fn tend(io: &mut Io<'_>, name: &str, brief: &Brief) -> Flow<Progress> {
     let claim = brief.origin.as_ref().map(|origin| io.claim(origin)).transpose()?.flatten();
-    let found = io.find(Call::ReadVolume(name.into()), pick!(Reply::Volume(it) => &**it))?;
+    let found = io.persistent_volume(name)?;
     let mut progress = Progress::Settled;
     if let Some(origin) = &brief.origin {
         let about = About::Claim(origin.clone());
-        let may_bind =
-            |claim: &&super::Claim| claim.volume_name.as_ref().is_none_or(|it| it == name);
+        let may_bind = |claim: &&Claim| claim.volume_name.as_ref().is_none_or(|it| it == name);
         progress = match (claim.filter(may_bind), found) {
             (Some(claim), None) => {
                 io.attempt(&about, Reason::ProvisioningFailed, |io| create::provide(io, claim))?

@@ -25,24 +25,33 @@ pub(super) fn reclaim(
     if !is_due {
         return Ok(Progress::Settled);
     }
-    if let Some(claim) = claim.filter(|it| it.volume_name.is_none() && !object.is_released) {
+    let unbound = claim.filter(|it| it.volume_name.is_none() && object.life == Life::Terminating);
+    if let Some(claim) = unbound {
+        // Another of that name could be bound to a volume that was deleted as a duplicate.
         let message = format!(
             "PersistentVolume {} was deleted before it was bound; make the claim again",
             object.name
         );
         io.tell(&About::Claim(claim.id.clone()), Reason::ProvisioningFailed, message);
+        return Ok(Progress::Failed);
     }
-    let is_bound = object.claim.is_some() && !object.is_released;
-    if (is_bound && io.guard(Guard::AwaitRelease))
-        || (claim.is_some() && io.guard(Guard::ConfirmRelease))
-    {
+    if object.claim.is_some() && !object.is_released && io.guard(Guard::AwaitRelease) {
         return Ok(Progress::Settled);
+    }
+    if claim.is_some() && object.is_released && io.guard(Guard::ConfirmRelease) {
+        // If the claim goes first, the phase stays as it is, and a watch may have nothing to tell.
+        return Ok(Progress::Waiting);
+    }
+    if io.guard(Guard::RereadAfterClaim) && io.persistent_volume(&object.name)? != Some(object) {
+        return Err(Stop::Overtaken);
     }
     match object.cinder.as_ref().map(|id| io.volume(id)).transpose()?.flatten() {
         None => {}
         Some(volume) if !tags::is_ours(io.config, volume, &object.name) => {
-            if object.life == Life::Live {
-                return Err(foreign(volume).into());
+            match object.life {
+                Life::Live => return Err(foreign(volume).into()),
+                // Someone has asked for it to go, and the volume is not ours to keep it for.
+                Life::Terminating => {}
             }
         }
         Some(volume) if is_doomed => {

@@ -12,12 +12,12 @@ use std::slice;
 use petgraph::algo::TarjanScc;
 use petgraph::visit::{GraphBase, IntoNeighbors, IntoNodeIdentifiers, NodeIndexable};
 
-pub(super) type Node = u32;
-pub(super) type Actor = u16;
+pub(crate) type Node = u32;
+pub(crate) type Actor = u16;
 
 /// Edges in compressed rows, six bytes each, added node by node.
 #[derive(Default)]
-pub(super) struct Graph {
+pub(crate) struct Graph {
     row_ends: Vec<u32>,
     targets: Vec<Node>,
     actors: Vec<Actor>,
@@ -25,13 +25,13 @@ pub(super) struct Graph {
 
 impl Graph {
     /// Adds an edge from the node that is being described.
-    pub(super) fn push_edge(&mut self, actor: Actor, target: Node) {
+    pub(crate) fn push_edge(&mut self, actor: Actor, target: Node) {
         self.targets.push(target);
         self.actors.push(actor);
     }
 
     /// Ends the description of one node, and begins the next.
-    pub(super) fn end_node(&mut self) {
+    pub(crate) fn end_node(&mut self) {
         self.row_ends.push(u32::try_from(self.targets.len()).expect("fewer than 2^32 edges"));
     }
 
@@ -49,7 +49,7 @@ impl Graph {
     }
 
     /// Calls `visit` with each component in which a fair run can stay, sorted.
-    pub(super) fn for_each_resting_place(&self, mut visit: impl FnMut(&[Node])) {
+    pub(crate) fn for_each_resting_place(&self, mut visit: impl FnMut(&[Node])) {
         TarjanScc::new().run(self, |component| match *component {
             // By far the most common: one state that something is bound to leave.
             [node]
@@ -79,7 +79,7 @@ impl Graph {
 
     /// A fair cycle from `start` back to it, within the resting place `nodes`. It is empty for a
     /// dead end.
-    pub(super) fn fair_cycle(&self, nodes: &[Node], start: Node) -> Vec<(Actor, Node)> {
+    pub(crate) fn fair_cycle(&self, nodes: &[Node], start: Node) -> Vec<(Actor, Node)> {
         let mut cycle: Vec<(Actor, Node)> = Vec::new();
         let owed: BTreeSet<Actor> = self.edges(start).map(|(actor, _)| actor).collect();
         let end_of = |cycle: &[(Actor, Node)]| cycle.last().map_or(start, |(_, node)| *node);

@@ -3,7 +3,7 @@
 //! It visits states in one fixed order, so a counterexample is a shortest one, and the same on
 //! every run.
 
-mod fairness;
+pub(crate) mod fairness;
 pub(crate) mod reduction;
 mod space;
 #[cfg(test)]
@@ -15,8 +15,7 @@ use std::ops::ControlFlow;
 use mountright_model::EffectKind;
 
 use self::fairness::{Graph, Node};
-use self::space::Interner;
-pub(crate) use self::space::{ActionId, Edge, Packed, Space};
+pub(crate) use self::space::{ActionId, Edge, Interner, Packed, Space};
 use crate::action::{Action, Cost};
 use crate::property::{Property, unmet_goals};
 use crate::world::Reduction;

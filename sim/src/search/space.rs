@@ -28,7 +28,7 @@ type Id = u32;
 const NONE: Id = Id::MAX;
 
 /// Gives each distinct value a small number.
-pub(super) struct Interner<T>(IndexSet<T, FixedState>);
+pub(crate) struct Interner<T>(IndexSet<T, FixedState>);
 
 impl<T> Default for Interner<T> {
     fn default() -> Self {
@@ -38,16 +38,16 @@ impl<T> Default for Interner<T> {
 
 impl<T: Eq + Hash> Interner<T> {
     /// The value's number, and whether it is new.
-    pub(super) fn insert(&mut self, value: T) -> (Id, bool) {
+    pub(crate) fn insert(&mut self, value: T) -> (Id, bool) {
         let (index, is_new) = self.0.insert_full(value);
         (Id::try_from(index).expect("searches stop well before 2^32 states"), is_new)
     }
 
-    pub(super) fn get(&self, id: Id) -> &T {
+    pub(crate) fn get(&self, id: Id) -> &T {
         &self.0[id as usize]
     }
 
-    pub(super) fn len(&self) -> usize {
+    pub(crate) fn len(&self) -> usize {
         self.0.len()
     }
 }

@@ -467,7 +467,7 @@ impl<K> Allowance<K> {
         if self.is_empty() { Limit::AtMost(0) } else { self.budget }
     }
 
-    fn describe(&self, one: &str, many: &str) -> String {
+    pub(crate) fn describe(&self, one: &str, many: &str) -> String {
         match self.limit() {
             Limit::AtMost(0) => format!("no {many}"),
             Limit::AtMost(1) => format!("1 {one}"),

@@ -84,6 +84,25 @@ fn a_counterexample_is_saved_replays_and_passes_with_all_guards() {
 }
 
 #[test]
+fn the_provisioner_is_listed_checked_and_replayed_like_the_node() {
+    let shell = Shell::new().with("w.yaml", "{version: 1, name: mine, claim: {}}");
+    assert!(shell.run("worlds").stdout.contains("provision-heir"));
+    assert!(shell.run("guards").stdout.contains("confirm-release"));
+    assert_eq!(shell.run("check w.yaml").code, 0);
+    assert!(shell.run("explore w.yaml").stderr.contains("only `check` takes"));
+
+    let ran = shell.run("check provision-heir --without confirm-release --json");
+    let violation = &ran.json()["worlds"][0]["violations"][0];
+    assert_eq!((ran.code, &violation["property"]), (1, &"data-survives".into()));
+    let path = violation["scenario"].as_str().unwrap();
+    let replayed = shell.run(&format!("replay {path} --json"));
+    assert_eq!(replayed.code, 1);
+    assert_eq!(replayed.json()["scenarios"][0]["steps"], violation["steps"]);
+    assert_eq!(shell.run(&format!("replay {path} --all-guards")).code, 0);
+    assert_eq!(shell.run(&format!("replay {path} --html page.html")).code, 2);
+}
+
+#[test]
 fn a_saved_counterexample_that_was_edited_is_not_overwritten() {
     let name = "refused-disks.no-format-over-data.prove-blank.yaml";
     let shell = Shell::new().with(name, "my notes");

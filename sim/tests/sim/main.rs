@@ -9,6 +9,7 @@ mod guards;
 mod manifests;
 mod page;
 mod profile;
+mod provision;
 mod races;
 mod recordings;
 mod scenarios;

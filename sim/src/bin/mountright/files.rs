@@ -4,17 +4,38 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use mountright_sim::{ManifestWorlds, World};
+use mountright_model::manifests::decode_text;
+use mountright_sim::{ManifestWorlds, World, provision};
 
 use crate::Failure;
+use crate::either::AnyWorld;
 
 /// The built-in world of this name, or else the one in this file.
-pub(crate) fn read_world(name: &Path) -> Result<World, Failure> {
-    match World::built_in(&name.to_string_lossy()) {
-        Ok(world) => Ok(world),
-        Err(unknown) if !name.exists() && name.extension().is_none() => Err(unknown.into()),
-        Err(_) => Ok(World::read(name)?),
+pub(crate) fn read_any_world(name: &Path) -> Result<AnyWorld, Failure> {
+    let origin = name.to_string_lossy();
+    match (World::built_in(&origin), provision::World::built_in(&origin)) {
+        (Ok(world), _) => return Ok(AnyWorld::Node(world)),
+        (_, Some(world)) => return Ok(AnyWorld::Provisioner(world)),
+        (Err(unknown), _) if !name.exists() && name.extension().is_none() => {
+            return Err(unknown.into());
+        }
+        (Err(_), None) => {}
     }
+    let bytes = fs::read(name).map_err(|cause| format!("{origin}: {cause}"))?;
+    let text = decode_text(&bytes).map_err(|cause| format!("{origin}: {cause}"))?;
+    Ok(if provision::World::is_one(&text) {
+        AnyWorld::Provisioner(provision::World::parse(&origin, &text)?)
+    } else {
+        AnyWorld::Node(World::parse(&origin, &text)?)
+    })
+}
+
+/// The same, for a command that takes only a node's.
+pub(crate) fn read_world(name: &Path) -> Result<World, Failure> {
+    let AnyWorld::Node(world) = read_any_world(name)? else {
+        return Err(format!("{}: only `check` takes a provisioner's world", name.display()).into());
+    };
+    Ok(world)
 }
 
 pub(crate) fn read_manifests(paths: &[PathBuf]) -> Result<ManifestWorlds, Failure> {

@@ -1,8 +1,8 @@
 //! `mountright worlds` and `mountright guards`.
 
-use mountright_sim::{Demonstration, World};
 use serde_json::json;
 
+use crate::either::{AnyGuard, AnyWorld};
 use crate::{Exit, Failure, output};
 
 #[derive(clap::Args)]
@@ -13,9 +13,9 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn worlds(arguments: &Arguments) -> Result<Exit, Failure> {
-    let worlds = World::all_built_in().into_iter();
+    let worlds = AnyWorld::all_built_in().into_iter();
     if arguments.json {
-        let entry = |(tier, world): (_, World)| json!({"name": world.name(), "tier": tier, "about": world.about(), "bounds": world.bounds()});
+        let entry = |(tier, world): (_, AnyWorld)| json!({"name": world.name(), "tier": tier, "about": world.about(), "bounds": world.bounds()});
         output::json(&worlds.map(entry).collect())?;
     } else {
         let rows = worlds
@@ -26,9 +26,9 @@ pub(crate) fn worlds(arguments: &Arguments) -> Result<Exit, Failure> {
 }
 
 pub(crate) fn guards(arguments: &Arguments) -> Result<Exit, Failure> {
-    let all = Demonstration::all().into_iter();
-    let rows =
-        all.map(|shown| [shown.guard.to_string(), shown.world.into(), shown.property.to_string()]);
+    let all = AnyGuard::all().into_iter();
+    let rows = all
+        .map(|(guard, world, property)| [guard.name().into(), world.into(), property.to_string()]);
     if arguments.json {
         let entry = |[name, world, property]: [String; 3]| json!({"name": name, "world": world, "property": property});
         output::json(&rows.map(entry).collect())?;

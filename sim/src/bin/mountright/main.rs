@@ -1,6 +1,7 @@
 //! `mountright`: checks the volume manager's engine, and replays what it finds.
 
 mod check;
+mod either;
 mod explore;
 mod files;
 mod list;

@@ -6,10 +6,11 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use mountright_model::manifests::decode_text;
-use mountright_sim::{Guard, Recording, Scenario};
+use mountright_sim::{Guard, Recording, Scenario, provision};
 use serde_json::{Value, json};
 
-use crate::{Exit, Failure, guard_parser, output};
+use crate::either::AnyGuard;
+use crate::{Exit, Failure, output};
 
 const SCENARIOS: &str = "scenarios";
 const RECORDINGS: &str = "recordings";
@@ -20,8 +21,8 @@ pub(crate) struct Arguments {
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Switch this guard off as well
-    #[arg(long, value_name = "GUARD", value_parser = guard_parser(), hide_possible_values = true)]
-    without: Vec<Guard>,
+    #[arg(long, value_name = "GUARD", value_parser = AnyGuard::parser(), hide_possible_values = true)]
+    without: Vec<AnyGuard>,
     /// Play the same faults against the full engine, and then let it settle
     #[arg(long, conflicts_with = "without")]
     all_guards: bool,
@@ -114,11 +115,14 @@ fn play(arguments: &Arguments, file: &Path) -> Result<Played, Failure> {
         return play_recording(arguments, &name, Recording::parse(&name, bytes)?);
     }
     let text = decode_text(&bytes).map_err(|cause| format!("{name}: {cause}"))?;
+    if provision::Scenario::is_one(&text) {
+        return play_provisioning(arguments, &name, provision::Scenario::parse(&name, &text)?);
+    }
     play_scenario(arguments, &name, Scenario::parse(&name, &text)?)
 }
 
 fn play_scenario(arguments: &Arguments, name: &str, scenario: Scenario) -> Result<Played, Failure> {
-    let mut scenario = arguments.without.iter().copied().fold(scenario, Scenario::without);
+    let mut scenario = AnyGuard::of_node(&arguments.without).fold(scenario, Scenario::without);
     if arguments.all_guards {
         scenario = scenario.with_all_guards();
     }
@@ -142,9 +146,44 @@ fn play_scenario(arguments: &Arguments, name: &str, scenario: Scenario) -> Resul
     })
 }
 
+fn play_provisioning(
+    arguments: &Arguments,
+    name: &str,
+    scenario: provision::Scenario,
+) -> Result<Played, Failure> {
+    if arguments.html.is_some() {
+        return Err(
+            format!("{name}: --html shows a node, and this is a provisioner's scenario").into()
+        );
+    }
+    let off = AnyGuard::of_provisioner(&arguments.without);
+    let mut scenario = off.fold(scenario, provision::Scenario::without);
+    if arguments.all_guards {
+        scenario = scenario.with_all_guards();
+    }
+    let replay = scenario.replay()?;
+    let mut text = replay.transcript.clone();
+    if let Some(property) = scenario.breaks().filter(|it| replay.broken != Some(*it)) {
+        text += &format!("\nThe file says that it breaks {property}, and it does not.\n");
+    }
+    Ok(Played {
+        list: SCENARIOS,
+        without: scenario.guards_off().iter().map(ToString::to_string).collect(),
+        passed: replay.broken.is_none(),
+        text,
+        fields: json!({
+            "steps": replay.steps,
+            "broken": replay.broken.as_slice(),
+            "unmetExpectations": [],
+            "transcript": replay.transcript,
+        }),
+        page: None,
+    })
+}
+
 /// A node has every guard, so `--all-guards` changes nothing.
 fn play_recording(arguments: &Arguments, name: &str, it: Recording) -> Result<Played, Failure> {
-    let recording = arguments.without.iter().copied().fold(it, Recording::without);
+    let recording = AnyGuard::of_node(&arguments.without).fold(it, Recording::without);
     let playback = recording.replay()?;
     Ok(Played {
         list: RECORDINGS,

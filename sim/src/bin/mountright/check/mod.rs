@@ -1,6 +1,7 @@
 //! `mountright check`.
 
 mod printer;
+mod search;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -11,11 +12,13 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use mountright_sim::{Check, Demonstration, Guard, Profile, Report, Tier, World};
+use mountright_sim::{Profile, Report, Tier};
 
 use self::printer::Printer;
+use self::search::{File, search};
+use crate::either::{AnyGuard, AnyWorld};
 use crate::progress::Progress;
-use crate::{Exit, Failure, files, guard_parser};
+use crate::{Exit, Failure, files};
 
 const WHAT_A_LEAD_IS: &str = "This is our engine with the guards that the kubelet lacks switched off, and not the kubelet. \
 So each finding is a lead. It is marked if that gap was seen to do harm on a real kubelet.";
@@ -29,8 +32,8 @@ pub(crate) struct Arguments {
     #[arg(short = 'f', long = "filename", value_name = "MANIFESTS")]
     manifests: Vec<PathBuf>,
     /// Switch this guard off, to see the race that it prevents (`mountright guards` lists them)
-    #[arg(long, value_name = "GUARD", value_parser = guard_parser(), hide_possible_values = true)]
-    without: Vec<Guard>,
+    #[arg(long, value_name = "GUARD", value_parser = AnyGuard::parser(), hide_possible_values = true)]
+    without: Vec<AnyGuard>,
     /// Switch off the guards that the kubelet lacks, and report every race that follows as a lead
     #[arg(long, value_name = "PROFILE", value_parser = PossibleValuesParser::new(["kubelet"]).try_map(|it| it.parse::<Profile>()))]
     profile: Option<Profile>,
@@ -57,7 +60,7 @@ pub(crate) struct Arguments {
 /// What to search, and what is said of the manifests behind it.
 #[derive(Default)]
 struct Agenda {
-    worlds: Vec<World>,
+    worlds: Vec<AnyWorld>,
     notes: Vec<String>,
     unchecked: Vec<String>,
 }
@@ -78,7 +81,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
 fn agenda(arguments: &Arguments) -> Result<Agenda, Failure> {
     let mut agenda = Agenda::default();
     for name in &arguments.worlds {
-        agenda.worlds.push(files::read_world(name)?);
+        agenda.worlds.push(files::read_any_world(name)?);
     }
     if !arguments.manifests.is_empty() {
         let found = files::read_manifests(&arguments.manifests)?;
@@ -90,32 +93,37 @@ fn agenda(arguments: &Arguments) -> Result<Agenda, Failure> {
                 .iter()
                 .map(|world| format!("{} stands for {}", world.name(), world.about())),
         );
-        agenda.worlds.extend(found.worlds.into_iter().chain(harsher.unwrap_or_default()));
+        let worlds = found.worlds.into_iter().chain(harsher.unwrap_or_default());
+        agenda.worlds.extend(worlds.map(AnyWorld::Node));
         agenda.unchecked = found.unchecked;
     } else if agenda.worlds.is_empty() {
-        let quick = World::all_built_in().into_iter().filter(|(tier, _)| *tier == Tier::Quick);
-        agenda.worlds.extend(quick.map(|(_, world)| world));
+        agenda.worlds = built_in(arguments, Tier::Quick);
         // The first story is the one told, so each guard's own world leads.
-        let mut shown = Demonstration::all();
-        shown.retain(|shown| arguments.without.contains(&shown.guard));
-        agenda.worlds.sort_by_key(|world| shown.iter().all(|shown| shown.world != world.name()));
+        let mut shown = AnyGuard::all();
+        shown.retain(|(guard, ..)| arguments.without.contains(guard));
+        agenda.worlds.sort_by_key(|world| shown.iter().all(|(_, name, _)| *name != world.name()));
     }
     if arguments.deep {
-        let deep = World::all_built_in().into_iter().filter(|(tier, _)| *tier == Tier::Deep);
-        let unasked: Vec<_> =
-            deep.map(|(_, world)| world).filter(|it| !agenda.worlds.contains(it)).collect();
+        let mut unasked = built_in(arguments, Tier::Deep);
+        unasked.retain(|it| !agenda.worlds.contains(it));
         agenda.worlds.extend(unasked);
     }
     agenda.notes.extend(arguments.profile.map(|_| WHAT_A_LEAD_IS.to_owned()));
     Ok(agenda)
 }
 
+/// A profile is of a kubelet, which provisions nothing.
+fn built_in(arguments: &Arguments, tier: Tier) -> Vec<AnyWorld> {
+    let all = AnyWorld::all_built_in().into_iter().filter(|it| it.0 == tier).map(|it| it.1);
+    all.filter(|it| arguments.profile.is_none() || matches!(it, AnyWorld::Node(_))).collect()
+}
+
 /// Searches on several threads, and hands over the reports in the order of the worlds.
 fn search_all(
     arguments: &Arguments,
-    worlds: &[World],
+    worlds: &[AnyWorld],
     progress: &Progress,
-    mut take: impl FnMut(&World, Report) -> Result<(), Failure>,
+    mut take: impl FnMut(&AnyWorld, Report<File>) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
     // Each search holds its own memory, so more threads are for those who ask.
     let cores = || {
@@ -125,12 +133,12 @@ fn search_all(
     let threads = arguments.threads.map_or_else(cores, NonZeroUsize::get).min(worlds.len());
     let (began, next) = (Instant::now(), AtomicUsize::new(0));
     let (sender, receiver) = mpsc::channel();
-    let work = |sender: mpsc::Sender<(usize, Report)>| {
+    let work = |sender: mpsc::Sender<(usize, Report<File>)>| {
         loop {
             let at = next.fetch_add(1, Ordering::Relaxed);
             let Some(world) = worlds.get(at) else { return };
-            let check = configure(arguments, world, began.elapsed());
-            let report = progress.during(world.name(), |show| check.run_with_progress(show));
+            let report = progress
+                .during(world.name(), |show| search(arguments, world, began.elapsed(), show));
             if sender.send((at, report)).is_err() {
                 return;
             }
@@ -150,19 +158,4 @@ fn search_all(
         }
         Ok(())
     })
-}
-
-fn configure(arguments: &Arguments, world: &World, elapsed: Duration) -> Check {
-    let mut check =
-        arguments.without.iter().copied().fold(Check::new(world.clone()), Check::without);
-    if let Some(profile) = arguments.profile {
-        check = check.profile(profile);
-    }
-    if let Some(limit) = arguments.max_states {
-        check = check.max_states(limit.get());
-    }
-    if let Some(timeout) = arguments.timeout {
-        check = check.timeout(timeout.saturating_sub(elapsed));
-    }
-    check
 }

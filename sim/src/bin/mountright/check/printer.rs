@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use indicatif::HumanCount;
-use mountright_sim::{Lead, Property, Report, Verdict, Violation, World};
+use mountright_sim::{Lead, Property, Report, Verdict, Violation};
 use serde_json::{Value, json};
 
-use super::{Agenda, Arguments};
+use super::{Agenda, Arguments, File};
+use crate::either::AnyWorld;
 use crate::{Exit, Failure, files, output};
 
 pub(super) struct Printer<'a> {
@@ -40,7 +41,7 @@ impl<'a> Printer<'a> {
         if self.agenda.notes.is_empty() { Ok(()) } else { self.say("") }
     }
 
-    pub(super) fn add(&mut self, world: &World, report: &Report) -> Result<(), Failure> {
+    pub(super) fn add(&mut self, world: &AnyWorld, report: &Report<File>) -> Result<(), Failure> {
         let width = self.agenda.worlds.iter().map(|world| world.name().len()).max().unwrap_or(0);
         let (name, verdict, states) = (
             world.name(),
@@ -91,12 +92,11 @@ impl<'a> Printer<'a> {
         Ok(())
     }
 
-    fn save(&self, world: &World, violation: &Violation) -> Option<String> {
-        let Violation { property, story, scenario, .. } = violation;
-        let guards = violation.lead.as_ref().map_or(scenario.guards_off(), |lead| &lead.guards);
-        let without: String = guards.iter().map(|guard| format!(".{guard}")).collect();
+    fn save(&self, world: &AnyWorld, violation: &Violation<File>) -> Option<String> {
+        let Violation { property, scenario, .. } = violation;
+        let without: String = scenario.without.iter().map(|guard| format!(".{guard}")).collect();
         let stem = format!("{}.{property}{without}", world.name());
-        files::save(&self.arguments.out, &stem, &scenario.to_commented_yaml(story))
+        files::save(&self.arguments.out, &stem, &scenario.text)
     }
 
     fn sum_up_leads(&self) -> Result<(), Failure> {

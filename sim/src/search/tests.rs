@@ -128,6 +128,9 @@ fn the_reduction_hides_no_guards_race() {
             G::SweepStopsAtMounts,
             G::TearDownWithoutRecord,
             G::QuarantineStrays,
+            G::UnpublishWithoutRecord,
+            G::ReserveNamelessDevices,
+            G::ClearTargetBeforeUnpublish,
         ]
         .contains(&guard)
         {

@@ -41,6 +41,9 @@ impl Model {
         if let Identity::Csi(volume, Lifecycle::Persistent, _) = identity {
             return Some(volume.stage_folder());
         }
+        if slot.plugin == Plugin::CsiBlock {
+            return Some(StageFolder::CsiBlock(slot.inner.clone()));
+        }
         let local = (slot.plugin == Plugin::Local).then(|| StageFolder::Local(slot.inner.clone()));
         let is_block = slot.plugin == Plugin::LocalBlock;
         local.or(is_block.then(|| StageFolder::LocalBlock(slot.inner.clone())))

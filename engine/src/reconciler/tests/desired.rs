@@ -74,11 +74,12 @@ impl Model {
                 let volume = spec.persistent.as_ref().unwrap();
                 let first =
                     (spec.unique_name(&pod.uid), spec.attach(), volume.gid, volume.capacity);
-                let (_, attach, _, size) = self.facts.entry(folder.clone()).or_insert(first);
+                let (name, attach, _, size) = self.facts.entry(folder.clone()).or_insert(first);
                 if old_users.contains(slot) && spec.access == Access::ReadWrite {
                     *size = volume.capacity;
                 }
-                if old_users.contains(slot) && spec.attach() == Attach::NotNeeded {
+                let is_meant = *name == spec.unique_name(&pod.uid);
+                if old_users.contains(slot) && spec.attach() == Attach::NotNeeded && is_meant {
                     *attach = Attach::NotNeeded;
                 }
             }
@@ -89,6 +90,15 @@ impl Model {
         for folder in stage_folders() {
             if self.users(&folder).is_empty() {
                 self.facts.remove(&folder);
+                continue;
+            }
+            // A folder whose volume no pod means any more passes to the first that wants it.
+            let meaning =
+                |slot: &Slot| self.spec(slot).map(|it| (it.unique_name(&slot.pod), it.attach()));
+            let meant: Vec<_> = self.users(&folder).iter().filter_map(meaning).collect();
+            let (name, attach, ..) = self.facts.get_mut(&folder).unwrap();
+            if meant.iter().all(|(it, _)| it != name) {
+                (*name, *attach) = meant[0].clone();
             }
         }
     }
@@ -118,7 +128,12 @@ impl Model {
         }
         let attachable = self.facts.values().filter(|facts| facts.1 == Attach::Needed);
         assert!(state.attachable().eq(attachable.map(|facts| &facts.0)));
-        let secrets = wanted.iter().filter(|slot| slot.plugin == Plugin::Secret);
+        let has_secret = |slot: &Slot| {
+            self.spec(slot)
+                .is_some_and(|it| it.kind.csi().is_some_and(|csi| csi.publish_secret.is_some()))
+        };
+        let secrets =
+            wanted.iter().filter(|slot| slot.plugin == Plugin::Secret || has_secret(slot));
         assert!(state.readers().map(|(slot, _)| slot).eq(secrets));
         let subjects = (self.pods.keys().cloned().map(Subject::Pod))
             .chain(wanted.into_iter().map(Subject::Slot))

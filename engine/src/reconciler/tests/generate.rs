@@ -84,7 +84,8 @@ impl Wish {
         let attach = if self.attachable { Attach::Needed } else { Attach::NotNeeded };
         let medium = if self.changed { Medium::Memory { size: None } } else { Medium::Disk };
         let path = Path::host(if self.changed { "/dev/b" } else { "/dev/a" }).unwrap();
-        let handle = self.kind ^ usize::from(self.changed);
+        // A block volume has the handles of the two filesystems.
+        let handle = (self.kind % 8) ^ usize::from(self.changed);
         let kind = match self.kind {
             2 => VolumeKind::Local(Local::new(path)),
             3 => VolumeKind::EmptyDir(medium),

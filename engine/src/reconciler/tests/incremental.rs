@@ -21,8 +21,9 @@ use super::generate::{
     sub_path, uid,
 };
 use crate::reconciler::actual::MountLabel;
+use crate::reconciler::plan::Plan;
 use crate::{
-    Belief, Command, Config, Input, Operation, Reconciler, Selinux, SubPathStatus, Subject,
+    Belief, Command, Config, Input, Operation, Pace, Reconciler, Selinux, SubPathStatus, Subject,
     TaskKind, Wait,
 };
 
@@ -71,6 +72,8 @@ struct Run {
     chaos: Chaos,
     running: Vec<Operation>,
     timers: BTreeMap<Subject, Timer>,
+    /// The subjects whose timer was last set for a renewal.
+    renewals: BTreeSet<Subject>,
     parts: BTreeSet<(Slot, SubPath)>,
     reached: BTreeSet<Sight>,
 }
@@ -83,8 +86,8 @@ impl Run {
         config.selinux = selinux;
         let (reconciler, commands) = Reconciler::start(config);
         let chaos = Chaos::new(leftovers);
-        let (running, timers, parts, reached) = Default::default();
-        let mut run = Self { reconciler, chaos, running, timers, parts, reached };
+        let (running, timers, renewals, parts, reached) = Default::default();
+        let mut run = Self { reconciler, chaos, running, timers, renewals, parts, reached };
         run.obey(commands);
         run
     }
@@ -132,8 +135,16 @@ impl Run {
     fn fire(&mut self, choice: usize) {
         let set = self.set_timers();
         let Some(index) = choice.checked_rem(set.len()) else { return };
-        self.timers.insert(set[index].clone(), Timer::Fired);
-        self.input(Input::TimerFired(set[index].clone()));
+        self.ring(set[index].clone());
+    }
+
+    fn ring(&mut self, subject: Subject) {
+        if self.renewals.contains(&subject) {
+            self.timers.remove(&subject);
+        } else {
+            self.timers.insert(subject.clone(), Timer::Fired);
+        }
+        self.input(Input::TimerFired(subject));
     }
 
     fn input(&mut self, input: Input) {
@@ -143,7 +154,8 @@ impl Run {
         let mut afresh = self.reconciler.clone();
         assert_eq!(afresh.plan_afresh(), [], "left unplanned by {input:?}");
         assert_eq!(afresh, self.reconciler, "left unplanned by {input:?}");
-        assert!(self.reconciler.schedule.subjects().eq(self.timers.keys()));
+        let scheduled: BTreeSet<_> = self.reconciler.schedule.subjects().collect();
+        assert!(scheduled.into_iter().eq(self.timers.keys()));
         self.check_indexes();
         self.check_status();
         self.check_volumes();
@@ -155,12 +167,18 @@ impl Run {
                 Command::Start(operation) => {
                     let subject = operation.subject();
                     assert!(self.running.iter().all(|other| other.subject() != subject));
-                    assert!(self.timers.get(&subject) != Some(&Timer::Set), "{subject} is early");
+                    // A bind leaves the timer of a renewal running.
+                    let is_free = self.timers.get(&subject) != Some(&Timer::Set)
+                        || (operation.kind() == TaskKind::BindSubPath
+                            && self.renewals.contains(&subject));
+                    assert!(is_free, "{subject} is early");
                     self.reached
                         .extend((operation.kind() == TaskKind::Grow).then_some(Sight::Growth));
                     self.running.push(operation);
                 }
-                Command::SetTimer(subject, _) => {
+                Command::SetTimer(subject, pace) => {
+                    self.renewals.remove(&subject);
+                    self.renewals.extend((pace == Pace::Renewal).then(|| subject.clone()));
                     assert!(self.timers.insert(subject, Timer::Set) != Some(Timer::Set));
                 }
                 Command::ClearTimer(subject) => assert!(self.timers.remove(&subject).is_some()),
@@ -238,11 +256,18 @@ impl Run {
             self.play(step);
         }
         for _ in 0..300 {
-            self.fire(0);
+            if let Some(retry) =
+                self.set_timers().into_iter().find(|it| !self.renewals.contains(it))
+            {
+                self.ring(retry);
+            }
             self.finish(0, Fate::Succeeds);
         }
         assert_eq!(self.running, [], "it never settles");
-        assert!(self.timers.is_empty());
+        // A pod that waits for another keeps its backoff, with no timer set.
+        let is_held =
+            |it: &Subject| matches!(self.reconciler.plan(it), Plan::Wait(Wait::HeldBy(_), _));
+        assert!(self.timers.keys().all(|it| self.renewals.contains(it) || is_held(it)));
         for (slot, part) in &self.parts {
             assert_ne!(self.reconciler.sub_path_status(slot, part), SubPathStatus::Pending);
         }

@@ -45,15 +45,25 @@ fn probe(device: &str) -> Outcome {
 }
 
 impl Disks {
-    /// Makes a disk as large as `drive`. One that cannot be read has no size, as if pulled out.
-    pub(super) fn resize(&mut self, id: &DiskId, drive: &Drive) {
+    /// The disk, which is made if this is the first that is heard of it.
+    fn disk_mut(&mut self, id: &DiskId) -> &mut Disk {
         let image = format!("disk-{}", self.all.len());
-        let disk = self.all.entry(id.clone()).or_insert_with(|| Disk {
+        self.all.entry(id.clone()).or_insert_with(|| Disk {
             device: Loop::blank(&image, "512"),
             image,
             is_scaled: false,
             real_id: None,
-        });
+        })
+    }
+
+    /// Gives a device number to a CSI driver's disk, of which the simulation knows no content.
+    pub(super) fn provide(&mut self, id: &DiskId) {
+        self.disk_mut(id);
+    }
+
+    /// Makes a disk as large as `drive`. One that cannot be read has no size, as if pulled out.
+    pub(super) fn resize(&mut self, id: &DiskId, drive: &Drive) {
+        let disk = self.disk_mut(id);
         disk.is_scaled = drive.size.is_some();
         let size = drive.size.map_or(PLAIN_SIZE, |size| size * SCALE);
         let size = if drive.content.is_some() { size } else { 0 };

@@ -65,6 +65,11 @@ impl Real<'_> {
                 new_trees.remove(&Filesystem::Disk(id));
             }
         }
+        for thing in new_trees.values().flat_map(|tree| tree.values()) {
+            if let Body::Device(id) = &thing.body {
+                self.disks.provide(id);
+            }
+        }
         for filesystem in old_trees.keys() {
             let is_mounted = after.mounts().iter().any(|mount| mount.filesystem == *filesystem);
             if is_mounted || !matches!(filesystem, Filesystem::Memory(_)) {

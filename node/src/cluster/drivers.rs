@@ -54,11 +54,23 @@ impl Census {
         Self { present: roll.chosen().cloned().collect(), left }
     }
 
-    /// The labels go first: a provisioner expects one for each topology key in the CSINode.
+    /// The labels go first, since a provisioner expects one for each topology key in the CSINode. A
+    /// driver whose labels cannot be written is left out, and holds back no other.
     async fn write(&self, api: &Api, name: &NodeName) -> Result<(), Failure> {
+        let (mut labelled, mut result) = (Vec::new(), Ok(()));
+        for driver in &self.present {
+            match label(api, name, driver).await {
+                Ok(()) => labelled.push(driver.clone()),
+                Err(failure) => result = Err(failure),
+            }
+        }
+        Self { present: labelled, left: self.left.clone() }.list(api, name).await.and(result)
+    }
+
+    async fn list(&self, api: &Api, name: &NodeName) -> Result<(), Failure> {
         let url = Url::global::<Node>(name.as_str());
         let node: Node = api.get(&url).await?;
-        if let Some(patch) = self.node_patch(&node).map_err(Failure::other)? {
+        if let Some(patch) = self.ids_patch(&node) {
             api.patch(&url, &patch).await?;
         }
         let owners =
@@ -86,35 +98,16 @@ impl Census {
         }
     }
 
-    fn node_patch(&self, node: &Node) -> Result<Option<Value>, String> {
+    fn ids_patch(&self, node: &Node) -> Option<Value> {
         let written = node.metadata.annotations.as_ref().and_then(|all| all.get(NODE_IDS));
         let before: BTreeMap<String, String> =
             written.and_then(|json| serde_json::from_str(json).ok()).unwrap_or_default();
         let mut ids = before.clone();
         ids.retain(|driver, _| !self.left.contains(driver));
-        let mut labels = BTreeMap::new();
-        for DriverInfo { name, node_id, topology, .. } in &self.present {
-            ids.insert(name.to_string(), node_id.clone());
-            for (key, value) in topology {
-                match node.metadata.labels.as_ref().and_then(|all| all.get(key)) {
-                    None => _ = labels.insert(key, value),
-                    Some(has) if has == value => {}
-                    Some(has) => {
-                        return Err(format!(
-                            "driver {name} says {key}={value}, but the Node has {has}"
-                        ));
-                    }
-                }
-            }
-        }
+        ids.extend(self.present.iter().map(|it| (it.name.to_string(), it.node_id.clone())));
         let annotation = (!ids.is_empty()).then(|| json!(ids).to_string());
-        Ok((ids != before || !labels.is_empty()).then(|| {
-            json!({"metadata": {
-                "resourceVersion": node.metadata.resource_version,
-                "annotations": {NODE_IDS: annotation},
-                "labels": labels,
-            }})
-        }))
+        let version = &node.metadata.resource_version;
+        (ids != before).then(|| json!({"metadata": {"resourceVersion": version, "annotations": {NODE_IDS: annotation}}}))
     }
 
     /// The list after one write. An entry may not change, so it must go before it can come back.
@@ -127,6 +120,36 @@ impl Census {
         let is_new = |new: &&CSINodeDriver| listed.iter().all(|it| it.name != new.name);
         listed.iter().filter(stays).chain(wanted.iter().filter(is_new)).cloned().collect()
     }
+}
+
+async fn label(api: &Api, name: &NodeName, driver: &DriverInfo) -> Result<(), Failure> {
+    if driver.topology.is_empty() {
+        return Ok(());
+    }
+    let url = Url::global::<Node>(name.as_str());
+    match labels_patch(&api.get(&url).await?, driver).map_err(Failure::other)? {
+        Some(patch) => api.patch(&url, &patch).await,
+        None => Ok(()),
+    }
+}
+
+fn labels_patch(node: &Node, driver: &DriverInfo) -> Result<Option<Value>, String> {
+    let mut labels = BTreeMap::new();
+    for (key, value) in &driver.topology {
+        match node.metadata.labels.as_ref().and_then(|all| all.get(key)) {
+            None => _ = labels.insert(key, value),
+            Some(has) if has == value => {}
+            Some(has) => {
+                return Err(format!(
+                    "driver {} says {key}={value}, but the Node has {has}",
+                    driver.name
+                ));
+            }
+        }
+    }
+    let version = &node.metadata.resource_version;
+    Ok((!labels.is_empty())
+        .then(|| json!({"metadata": {"resourceVersion": version, "labels": labels}})))
 }
 
 fn entry(driver: &DriverInfo) -> CSINodeDriver {
@@ -169,10 +192,9 @@ mod tests {
 
     #[test]
     fn a_label_is_added_but_never_overwritten() {
-        let census = Census { present: vec![driver("d", "1")], left: Vec::new() };
         let patch = |labels: Value| {
-            let metadata = json!({"labels": labels, "annotations": {NODE_IDS: r#"{"d":"1"}"#}});
-            census.node_patch(&serde_json::from_value(json!({"metadata": metadata})).unwrap())
+            let node = serde_json::from_value(json!({"metadata": {"labels": labels}})).unwrap();
+            labels_patch(&node, &driver("d", "1"))
         };
         assert_eq!(patch(json!({})).unwrap().unwrap()["metadata"]["labels"], json!({"zone": "a"}));
         assert_eq!(patch(json!({"zone": "a"})), Ok(None));

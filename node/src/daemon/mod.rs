@@ -112,6 +112,12 @@ pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
     if settings.lifetime == Lifetime::UntilStopped {
         let names: Vec<_> = config.sources.iter().map(SourceId::as_str).collect();
         tracing::info!("managing {} for the pods of {}", root.path.display(), names.join(" and "));
+        if settings.cluster.is_some() && matches!(settings.runtime, RuntimeChoice::Unknown) {
+            tracing::warn!(
+                "without --runtime-endpoint, a pod that is not held loses its volumes as soon as \
+                 it is marked for deletion, while its containers may still run"
+            );
+        }
     }
 
     let (sender, inbox) = mpsc::channel();

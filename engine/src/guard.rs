@@ -116,6 +116,8 @@ pub enum Guard {
     VerifySerial,
     /// A cloud disk's size is read again before its filesystem is measured against it.
     RescanBeforeGrowing,
+    /// The record of an attachment stays for as long as a request that got no answer may be queued.
+    AwaitLateAttachment,
 }
 
 /// The guards in force. The default is all of them.

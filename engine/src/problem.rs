@@ -84,6 +84,9 @@ pub enum CloudWait {
     /// The compute service to agree with the block storage service.
     #[error("the cloud still lists it for this instance")]
     Listing,
+    /// The time after which a request to attach it, which got no answer, can no longer begin.
+    #[error("a request to attach it got no answer, and may be queued for half an hour")]
+    LateAttachment,
     /// Its disk, with its own serial number.
     #[error("it is attached, but its disk has not appeared")]
     Disk,

@@ -38,6 +38,11 @@ pub enum Effect {
     MakeDirs(Path, Mode),
     /// Makes an empty file with exactly this mode. A file that exists is left as it is.
     MakeFile(Path, Mode),
+    /// Makes an empty file, or sets the time of the one that is there to now.
+    Stamp(Path),
+    /// Asks whether a stamp is at least this many seconds old. Answers `Done`, `Different` if it is
+    /// younger, or `Absent`.
+    CheckAge(Path, u32),
     /// Creates or truncates a file, mode 0644, and writes a record to it. Nothing is synced.
     WriteRecord(Path, Record),
     /// Makes a file's content, or a directory's entries, survive a power cut.
@@ -321,6 +326,8 @@ impl fmt::Display for Effect {
             Self::ListDir(path) => write!(f, "list {path}"),
             Self::ReadLink(path) | Self::ReadRecord(path, _) => write!(f, "read {path}"),
             Self::MakeDirs(path, _) | Self::MakeFile(path, _) => write!(f, "make {path}"),
+            Self::Stamp(path) => write!(f, "stamp {path}"),
+            Self::CheckAge(path, _) => write!(f, "read the age of {path}"),
             Self::WriteRecord(path, _) => write!(f, "write {path}"),
             Self::Sync(path) => write!(f, "sync {path}"),
             Self::Symlink(path, _) => write!(f, "link {path}"),

@@ -137,9 +137,14 @@ pub fn cinder_block_maps() -> Path {
     Path::root().join("plugins/kubernetes.io/cinder/volumeDevices")
 }
 
-/// The folder that has an empty folder for each Cinder volume that we may have attached, by ID.
+/// The folder that has a folder for each Cinder volume that we may have attached, by ID.
 pub fn attachments() -> Path {
     Path::root().join("mountright/attachments")
+}
+
+/// The stamp of the last request to attach a volume, for as long as that has had no clear answer.
+pub fn unanswered_attachment(id: &CinderId) -> Path {
+    attachments().join(id).join("unanswered")
 }
 
 /// The folder in which an empty folder is named after the Cinder volume that is in `slot`.

@@ -314,7 +314,8 @@ fn deed(setting: &Setting, Scene { before, action, .. }: &Scene) -> Option<Deed>
     let is_of_guest = is_for_cloud(effect.kind())
         || matches!(
             effect,
-            Effect::ProbeBus(_)
+            Effect::CheckAge(..)
+                | Effect::ProbeBus(_)
                 | Effect::FindCloudDisk(_)
                 | Effect::ReadSerials(_)
                 | Effect::RescanDisk(_)

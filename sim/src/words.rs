@@ -162,6 +162,7 @@ impl<'a> Words<'a> {
             CloudStep::Change(change) => format!("the cloud {change} {volume}"),
             CloudStep::Relink => format!("udev updates the link of {volume}"),
             CloudStep::Reset => format!("an administrator resets {volume}"),
+            CloudStep::Expire => format!("the late request for {volume} expires"),
             CloudStep::Land => format!("the late request for {volume} reaches the cloud"),
         }
     }
@@ -242,6 +243,8 @@ fn effect(kind: EffectKind) -> String {
         EffectKind::ReadRecord => "read a record",
         EffectKind::MakeDirs => "make a directory",
         EffectKind::MakeFile => "make a file",
+        EffectKind::Stamp => "stamp a file",
+        EffectKind::CheckAge => "read a stamp",
         EffectKind::WriteRecord => "write a record",
         EffectKind::Sync => "sync",
         EffectKind::Symlink => "make a link",

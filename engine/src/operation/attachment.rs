@@ -7,12 +7,15 @@
 
 use alloc::string::{String, ToString};
 
-use mountright_model::{CinderId, CloudStatus, Effect, Holder, Outcome, layout};
+use mountright_model::{CinderId, CloudStatus, Effect, ErrorKind, Holder, Outcome, layout};
 
-use super::io::{Flow, Io, PRIVATE_DIR, answer};
+use super::io::{Flow, Io, PRIVATE_DIR, Stop, answer};
 use super::{cloud_disk, records, removal};
 use crate::task::Approach;
 use crate::{CloudTrouble, CloudWait, Guard, Problem};
+
+/// Nova's default `long_rpc_timeout`, and a minute for the request to get there.
+const LONGEST_QUEUE_SECONDS: u32 = 1860;
 
 /// Returns the device.
 pub(super) fn attach(io: &mut Io<'_>, id: &CinderId, approach: Approach) -> Flow<String> {
@@ -30,6 +33,7 @@ pub(super) fn attach(io: &mut Io<'_>, id: &CinderId, approach: Approach) -> Flow
         (_, Holder::Another(instance)) => return trouble(CloudTrouble::HeldBy(instance.clone())),
         (status, Holder::ThisInstance) if !is_in_transit(status) => {
             record(io, id)?;
+            note_answer(io, id)?;
             match cloud_disk::discover(io, id)? {
                 Some(disk) => return Ok(disk.device.to_string()),
                 None => CloudWait::Disk,
@@ -37,8 +41,7 @@ pub(super) fn attach(io: &mut Io<'_>, id: &CinderId, approach: Approach) -> Flow
         }
         (CloudStatus::Available, _) if is_accepted => return trouble(CloudTrouble::AttachFailed),
         (CloudStatus::Available, _) => {
-            record(io, id)?;
-            io.run(Effect::AttachCloudVolume(id.clone()))?;
+            request(io, id)?;
             CloudWait::Attachment
         }
         (CloudStatus::Error | CloudStatus::ErrorExtending | CloudStatus::ErrorDeleting, _) => {
@@ -56,7 +59,8 @@ pub(super) fn detach(io: &mut Io<'_>, id: &CinderId, approach: Approach) -> Flow
     let held = read(io, id)?.filter(|(_, holder)| **holder == Holder::ThisInstance);
     let is_accepted = approach == Approach::Accepted;
     let wait = match held.map(|(status, _)| status) {
-        None if !is_listed => return forget(io, id),
+        None if !is_listed && !may_yet_begin(io, id)? => return forget(io, id),
+        None if !is_listed => CloudWait::LateAttachment,
         None | Some(CloudStatus::Detaching) if is_accepted => CloudWait::Detachment,
         // It is on its way here, or has only just left.
         None => CloudWait::Listing,
@@ -65,6 +69,7 @@ pub(super) fn detach(io: &mut Io<'_>, id: &CinderId, approach: Approach) -> Flow
         }
         Some(_) if is_accepted => return trouble(CloudTrouble::DetachFailed),
         Some(_) => {
+            note_answer(io, id)?;
             // A mount that is not ours, or is in a container's own namespace, would die.
             if let Some(disk) = cloud_disk::find(io, id)? {
                 io.run(Effect::CheckDiskIdle(disk))?;
@@ -77,6 +82,36 @@ pub(super) fn detach(io: &mut Io<'_>, id: &CinderId, approach: Approach) -> Flow
         }
     };
     Err(Problem::AwaitingCloud(wait).into())
+}
+
+/// Nova takes one instance's requests in turn, and shows nothing of one that waits. So a request is
+/// stamped as unanswered until it, or a later one, is known to have had its turn.
+fn request(io: &mut Io<'_>, id: &CinderId) -> Flow<()> {
+    let stamp = layout::unanswered_attachment(id);
+    let is_alone = io.stat(&stamp)?.is_none();
+    record(io, id)?;
+    if io.guard(Guard::RecordAttachment) {
+        io.run(Effect::Stamp(stamp))?;
+        records::sync(io, &layout::attachments().join(id))?;
+    }
+    let answer = io.run(Effect::AttachCloudVolume(id.clone()));
+    // A refusal may come from before the queue, so it says nothing of an earlier request.
+    let is_over =
+        |stop: &Stop| is_alone && stop.error_kind().is_some_and(|it| it != ErrorKind::Uncertain);
+    if answer.as_ref().err().is_none_or(is_over) {
+        note_answer(io, id)?;
+    }
+    answer
+}
+
+fn note_answer(io: &mut Io<'_>, id: &CinderId) -> Flow<()> {
+    io.run(Effect::RemoveFile(layout::unanswered_attachment(id)))
+}
+
+fn may_yet_begin(io: &mut Io<'_>, id: &CinderId) -> Flow<bool> {
+    let age = Effect::CheckAge(layout::unanswered_attachment(id), LONGEST_QUEUE_SECONDS);
+    let is_young = answer!(Outcome::Different => true, Outcome::Done | Outcome::Absent => false);
+    Ok(io.guard(Guard::AwaitLateAttachment) && io.ask(age, is_young)?)
 }
 
 fn read<'a>(io: &mut Io<'a>, id: &CinderId) -> Flow<Option<(CloudStatus, &'a Holder)>> {
@@ -110,6 +145,7 @@ fn record(io: &mut Io<'_>, id: &CinderId) -> Flow<()> {
 }
 
 fn forget(io: &mut Io<'_>, id: &CinderId) -> Flow<()> {
+    note_answer(io, id)?;
     removal::prune(io, &layout::attachments().join(id))
 }
 

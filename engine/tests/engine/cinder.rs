@@ -81,7 +81,17 @@ impl Driver {
 fn an_attachment_is_recorded_durably_and_then_asked_for_once() {
     let mut node = Driver::in_cloud();
     node.list(pod("a", &[&disk()]));
-    assert_eq!(node.story(&layout::attachments()), [READ, "make $/vol", "sync $", ATTACH]);
+    let expected = [
+        READ,
+        "look at $/vol/unanswered",
+        "make $/vol",
+        "sync $",
+        "stamp $/vol/unanswered",
+        "sync $/vol",
+        ATTACH,
+        "remove $/vol/unanswered",
+    ];
+    assert_eq!(node.story(&layout::attachments()), expected);
     assert_eq!((node.status("a").errors(), node.in_use()), (vec![], vec![]));
 
     node.cloud_has(CloudStatus::Attaching, Holder::Nobody);
@@ -98,7 +108,7 @@ fn a_cloud_that_cannot_be_asked_or_refuses_ends_the_attempt() {
         let mut node = Driver::in_cloud();
         node.answer(failing, ErrorKind::Unavailable);
         node.list(pod("a", &[&disk()]));
-        assert_eq!(node.effects.last().unwrap().to_string(), failing);
+        assert_eq!(node.count(EffectKind::FindCloudDisk), 0);
         assert_eq!(node.status("a").errors(), [format!("pv: cannot {failing}: unavailable")]);
     }
 }
@@ -153,7 +163,7 @@ fn a_missing_disk_is_probed_for_in_order_whatever_fails_and_then_looked_for_agai
     PROBES.into_iter().for_each(|probe| node.answer(probe, ErrorKind::Other));
     node.list(pod("a", &[&disk()]));
     let story = node.story(&layout::attachments());
-    assert_eq!(story[3..], [FIND, PROBES[0], PROBES[1], PROBES[2], FIND]);
+    assert_eq!(story[4..], [FIND, PROBES[0], PROBES[1], PROBES[2], FIND]);
     assert_eq!(node.problem("a"), awaiting(CloudWait::Disk));
 
     // Anything but "not there" is a failure, and no reason to go on waiting.
@@ -293,6 +303,30 @@ fn an_attachment_that_timed_out_is_found_after_a_restart_and_detached() {
     node.restart();
     node.load();
     assert_eq!(node.count(EffectKind::DetachCloudVolume), 1);
+}
+
+#[test]
+fn only_a_request_that_may_still_be_queued_keeps_the_record_of_a_free_volume() {
+    use ErrorKind::{Refused, Uncertain};
+    for (answers, is_kept) in
+        [(&[Refused][..], false), (&[Uncertain], true), (&[Uncertain, Refused], true)]
+    {
+        let mut node = Driver::in_cloud();
+        node.answer(ATTACH, answers[0]);
+        node.list(pod("a", &[&disk()]));
+        for answer in &answers[1..] {
+            node.answer(ATTACH, *answer);
+            node.look_again();
+        }
+        node.unlist("a");
+        assert_eq!(node.host.has(&record()), is_kept);
+        if is_kept {
+            assert_eq!(node.leftover(&stage(&disk())).problem, awaiting(CloudWait::LateAttachment));
+            node.answer(format!("read the age of {}/unanswered", record()), Outcome::Done);
+            node.look_again();
+        }
+        assert!(!node.host.has(&record()) && node.host.quarantined.is_empty());
+    }
 }
 
 #[test]

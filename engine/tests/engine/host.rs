@@ -147,6 +147,7 @@ impl Host {
             Effect::MeasureFilesystem(_) => {
                 Outcome::Sizes { filesystem: self.filesystem_size, device: self.device_size }
             }
+            Effect::CheckAge(path, _) => self.read(&path, |_| Some(Outcome::Different)),
             Effect::ProbeDisk(_) => Outcome::Disk(disk_id(), self.disk.clone()),
             Effect::CheckFilesystem(_) => Outcome::Exit(0),
             Effect::AskRuntime(_) => Outcome::Containers(self.containers),
@@ -214,7 +215,7 @@ impl Host {
         match effect {
             Effect::Sync(_) | Effect::CsiExpand(..) | Effect::WriteClaimSize(..) => {}
             Effect::MakeDirs(path, _) => self.put(&path, DIR),
-            Effect::MakeFile(path, _) => self.put(&path, File::Empty),
+            Effect::MakeFile(path, _) | Effect::Stamp(path) => self.put(&path, File::Empty),
             Effect::WriteRecord(path, record) => self.put(&path, File::Record(record)),
             Effect::Symlink(path, target) => self.put(&path, File::Link(target.to_string())),
             Effect::WritePayload(dir, _) => {

@@ -17,6 +17,7 @@ mod options;
 mod payload;
 mod propagation;
 pub(crate) mod resolve;
+mod stamps;
 mod subpath;
 pub(crate) mod table;
 mod tool;
@@ -119,6 +120,8 @@ impl Host {
             Effect::ReadRecord(path, kind) => files::read_record(at, path, *kind),
             Effect::MakeDirs(path, mode) => files::make_dirs(at, path, *mode).map(done),
             Effect::MakeFile(path, mode) => files::make_file(at, path, *mode).map(done),
+            Effect::Stamp(path) => stamps::renew(at, path).map(done),
+            Effect::CheckAge(path, seconds) => stamps::check_age(at, path, *seconds),
             Effect::WriteRecord(path, record) => files::write_record(at, path, record).map(done),
             Effect::Sync(path) => files::sync(at, path).map(done),
             Effect::Symlink(path, target) => files::symlink(at, path, target).map(done),

@@ -17,7 +17,7 @@ use serde_json::Value;
 use crate::tasks::root_cause;
 
 const AGENT: &str = concat!("mountright-node/", env!("CARGO_PKG_VERSION"));
-/// Longer than the 60 s for which Nova waits for a hypervisor before it answers an attach.
+/// Longer than an ordinary call between the services may take. An attach can wait for far longer.
 pub(super) const TIMEOUT: Duration = Duration::from_secs(if cfg!(test) { 5 } else { 75 });
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 const LONGEST_BODY: usize = 32 << 20;

@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 
 use mountright_model::{
     CinderId, CloudCall, CloudReply, Disk, DiskContent, DiskId, Effect, ErrorKind, FsType,
-    InstanceId, NewVolume, Outcome, Path,
+    InstanceId, NewVolume, Outcome, Path, layout,
 };
 
 use super::{Answer, Bytes, Failure, Fs, Host, Keeper, Location, Node, Surface};
@@ -23,7 +23,8 @@ pub(crate) struct Guest {
     pub(crate) cloud: Cloud,
     /// Where the link of each volume leads.
     links: BTreeMap<CinderId, Path>,
-    /// Requests that were given up on. Each lands before the next call on its volume, or never.
+    /// Requests that were given up on. An attachment may wait in Nova's queue until it expires or
+    /// a later request is accepted. A detachment lands before the next call on its volume, or never.
     pub(crate) late_calls: BTreeMap<CinderId, Request>,
 }
 
@@ -43,6 +44,8 @@ pub(crate) enum CloudStep {
     Reset,
     /// A late request lands.
     Land,
+    /// A late request to attach has waited for too long to land.
+    Expire,
 }
 
 /// The two instances.
@@ -119,10 +122,17 @@ impl Guest {
     }
 
     fn call(&mut self, id: &CinderId, call: &CloudCall) -> Result<CloudReply, Failure> {
-        self.late_calls.remove(id);
-        let failure =
-            |kind| if kind == ErrorKind::NotFound { Failure::NotFound } else { Failure::Refused };
-        self.cloud.call(call).map_err(failure)
+        let reply = self.cloud.call(call);
+        if reply == Ok(CloudReply::Accepted) || !self.has_queued(id) {
+            self.late_calls.remove(id);
+        }
+        reply.map_err(|kind| {
+            if kind == ErrorKind::NotFound { Failure::NotFound } else { Failure::Refused }
+        })
+    }
+
+    fn has_queued(&self, id: &CinderId) -> bool {
+        self.late_calls.get(id) == Some(&Request::Attach)
     }
 }
 
@@ -151,6 +161,18 @@ impl Host {
             Ok(if is_listed { Outcome::Done } else { Outcome::Absent })
         } else {
             unreachable!("the cloud cannot {effect}")
+        }
+    }
+
+    /// There is no clock, so a stamp is young for just as long as its request may land.
+    pub(super) fn check_age(&self, stamp: &Path) -> Outcome {
+        let mut late = self.guest.late_calls.keys();
+        let is_young =
+            late.any(|id| self.guest.has_queued(id) && layout::unanswered_attachment(id) == *stamp);
+        match self.node(stamp) {
+            None => Outcome::Absent,
+            Some(_) if is_young => Outcome::Different,
+            Some(_) => Outcome::Done,
         }
     }
 
@@ -205,6 +227,7 @@ impl Host {
             (CloudStep::Relink, links.get(id) != self.device_of(id).as_ref()),
             (CloudStep::Reset, is_broken()),
             (CloudStep::Land, late_calls.contains_key(id)),
+            (CloudStep::Expire, self.guest.has_queued(id)),
         ];
         let others = others.into_iter().filter(|(_, may)| *may).map(|(step, _)| step);
         changes.map(|step| CloudStep::Change(step.change)).chain(others).collect()
@@ -217,10 +240,11 @@ impl Host {
             CloudStep::Change(change) => guest.cloud.take(&Step { volume: id.clone(), change }),
             CloudStep::Reset => guest.cloud.reset(id),
             CloudStep::Land => {
-                let request = guest.late_calls[id];
+                let request = guest.late_calls.remove(id).expect("it was listed");
                 // Nobody is left to hear the answer.
                 guest.call(id, &request.call(id, Server::Ours)).ok();
             }
+            CloudStep::Expire => _ = guest.late_calls.remove(id),
             CloudStep::Relink => match device.clone() {
                 Some(device) => _ = guest.links.insert(id.clone(), device),
                 None => _ = guest.links.remove(id),

@@ -17,7 +17,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use mountright_model::{
-    Containers, CsiVolume, DiskId, Effect, Outcome, Path, PodUid, VolumeHandle,
+    Containers, CsiVolume, DiskId, Effect, Mode, Outcome, Path, PodUid, VolumeHandle,
 };
 
 use self::containers::Sandbox;
@@ -127,6 +127,8 @@ impl Host {
             Effect::ReadRecord(path, kind) => self.find_record(path, *kind),
             Effect::MakeDirs(path, mode) => self.make_dirs(path, *mode, extent).map(done),
             Effect::MakeFile(path, mode) => self.make_file(path, *mode).map(done),
+            Effect::Stamp(path) => self.make_file(path, Mode(0o640)).map(done),
+            Effect::CheckAge(path, _) => Ok(self.check_age(path)),
             Effect::WriteRecord(path, record) => self.write_record(path, record, extent).map(done),
             Effect::Sync(path) => self.sync(path).map(done),
             Effect::Symlink(path, target) => {

@@ -116,6 +116,7 @@ impl Demonstration {
             (G::ClearTargetBeforeUnpublish, "csi-damaged", P::UnwantedGoesAway),
             (G::RecordAttachment, "cinder", P::EffectsRediscoverable),
             (G::AwaitDetachment, "cinder-faults", P::EffectsRediscoverable),
+            (G::AwaitLateAttachment, "cinder", P::EffectsRediscoverable),
             (G::VerifySerial, "cinder-stale-link", P::ReadyMeansRightStore),
             (G::RescanBeforeGrowing, "cinder-growth", P::WantedBecomesReady),
         ];

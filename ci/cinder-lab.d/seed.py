@@ -49,9 +49,22 @@ def make(session: requests.Session, base: str, kind: str, **fields: Any) -> Any:
 def make_and_await(
     session: requests.Session, base: str, kind: str, status: str, **fields: Any
 ) -> str:
-    made: str = make(session, base, kind, **fields)["id"]
-    until(kind, lambda: session.get(f"{base}/{kind}s/{made}").json()[kind]["status"] == status)
-    return made
+    def attempt() -> str:
+        made: str = make(session, base, kind, **fields)["id"]
+        url = f"{base}/{kind}s/{made}"
+
+        def now() -> str:
+            return str(session.get(url).json()[kind]["status"])
+
+        until(kind, lambda: now().lower() in (status.lower(), "error"))
+        if now() == status:
+            return made
+        # The scheduler has not heard from its backends yet.
+        session.delete(url).raise_for_status()
+        until(f"a failed {kind} to go", lambda: session.get(url).status_code == 404)
+        return ""
+
+    return until(f"a {kind} that does not fail", attempt)
 
 
 def first(admin: requests.Session, kind: str, name: str) -> str:

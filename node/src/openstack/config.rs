@@ -48,7 +48,7 @@ pub(super) enum Key {
     Cacert,
     Cert,
     #[strum(serialize = "key")]
-    PrivateKey,
+    PrivateKeyFile,
     Verify,
     Insecure,
 }

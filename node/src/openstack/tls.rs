@@ -27,7 +27,7 @@ pub(super) fn configure(settings: &Settings) -> Result<ClientConfig, String> {
     };
     let Some(cert) = settings.get(Key::Cert) else { return Ok(builder.with_no_client_auth()) };
     let chain = certificates(cert)?;
-    let path = settings.get(Key::PrivateKey).unwrap_or(cert);
+    let path = settings.get(Key::PrivateKeyFile).unwrap_or(cert);
     let key = PrivateKeyDer::from_pem_slice(&read_file(Path::new(path))?)
         .map_err(|_| format!("{path} holds no private key in PEM"))?;
     builder.with_client_auth_cert(chain, key).map_err(|error| format!("{path}: {error}"))

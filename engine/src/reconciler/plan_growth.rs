@@ -81,7 +81,10 @@ impl Reconciler {
     }
 
     /// The largest that any writer was told, since each pod hears of a growth in its own time.
-    fn resize_asked<'a>(&'a self, volume: &'a DesiredVolume) -> Option<(&'a Claim, u64)> {
+    pub(super) fn resize_asked<'a>(
+        &'a self,
+        volume: &'a DesiredVolume,
+    ) -> Option<(&'a Claim, u64)> {
         let all = self.writers(volume).filter_map(|(_, _, it)| it.claim.as_ref().zip(it.capacity));
         let asked = all.filter(|(claim, _)| claim.resize == Resize::Asked);
         asked.max_by_key(|(claim, capacity)| (*capacity, claim.size))

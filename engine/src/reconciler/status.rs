@@ -7,8 +7,8 @@ use alloc::vec::Vec;
 use core::{fmt, mem};
 
 use mountright_model::{
-    ObjectName, OuterName, Path, Pod, PodUid, PodVolume, Slot, SourceId, SubPath, Unresolved,
-    VolumeSpec, layout,
+    ObjectName, OuterName, Path, Pod, PodUid, PodVolume, Slot, SourceId, StageFolder, SubPath,
+    Unresolved, VolumeSpec, layout,
 };
 use serde::{Deserialize, Serialize};
 
@@ -285,9 +285,14 @@ impl Reconciler {
         let folder = self.desired.pair(slot).and_then(|pair| pair.stage.as_ref());
         let device = folder.and_then(|folder| self.actual.device(folder));
         // A capacity is often a round figure that the device never reaches, which is no error.
+        // A cloud's is exact, and a claim that waits for it must be told why.
+        let is_promised = folder.is_some_and(|folder| {
+            matches!(folder, StageFolder::Cinder(_))
+                && self.desired.volume(folder).is_some_and(|it| self.resize_asked(it).is_some())
+        });
         let growth_problem = folder
             .and_then(|folder| self.schedule.problem(&Subject::Stage(folder.clone())))
-            .filter(|problem| !matches!(problem, Problem::DeviceTooSmall { .. }));
+            .filter(|problem| is_promised || !matches!(problem, Problem::DeviceTooSmall { .. }));
         let awaits_next_mount = device.is_some_and(|device| device.size.is_offline_only)
             && folder.is_some_and(|folder| self.expansion_due(folder).is_some());
         let growth_problem =

@@ -42,7 +42,12 @@ pub(super) fn of(reconciler: &Reconciler, pod: &Pod) -> Vec<(News, Duration)> {
                 (Reason::VolumeResizeFailed, "has not grown")
             };
             let message = format!("volume {name} {state}: {why}");
-            all.push((About::pod(pod).tell(reason, message), Duration::ZERO));
+            // A device always grows a moment after its volume.
+            let lags = matches!(why, Problem::DeviceTooSmall { .. });
+            all.push((
+                About::pod(pod).tell(reason, message),
+                if lags { GRACE } else { Duration::ZERO },
+            ));
         }
         if let Some(claim) = claim_without_writer(reconciler, spec) {
             let message = format!("volume {} cannot grow while it is read-only", spec.inner);

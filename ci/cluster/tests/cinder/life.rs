@@ -155,11 +155,3 @@ fn a_claim_is_provisioned_mounted_moved_grown_and_deleted() {
         assert!(annotations["volumes.kubernetes.io/controller-managed-attach-detach"].is_null());
     });
 }
-
-#[test]
-fn an_application_credential_serves_as_well() {
-    Story::run(|story| {
-        let mut life = Life::new(story, "demo-app", Fate::Spared);
-        Stage::ALL.into_iter().for_each(|stage| life.pass(stage));
-    });
-}

@@ -21,7 +21,7 @@ fn a_claim_outlives_a_kill_at_each_step() {
         for stage in Stage::ALL {
             life.pass(stage);
             let kills = life.daemons().map(|it| it.take_kills()).concat();
-            println!("{stage:?}: {} kills\n  {}", kills.len(), kills.join("\n  "));
+            println!("{stage:?}: {} kills", kills.len());
             let landmarks: &[[&str; 2]] = match stage {
                 Stage::Provision => &[["POST", "/volumes"], ["POST", "/persistentvolumes"]],
                 Stage::Mount => {
@@ -33,16 +33,17 @@ fn a_claim_outlives_a_kill_at_each_step() {
             };
             for [call, words] in landmarks {
                 let was_hit = kills.iter().any(|it| it.starts_with(call) && it.contains(words));
-                assert!(was_hit, "{stage:?} had no kill at {call} {words}");
+                assert!(was_hit, "{stage:?} had no kill at {call} {words}: {kills:#?}");
             }
         }
     });
 }
 
+/// This one also shows that an application credential serves for all that a password does.
 #[test]
 fn a_claim_outlives_each_hold_with_a_kill_in_it() {
     Story::run(|story| {
-        let mut life = Life::new(story, "demo", Fate::Spared);
+        let mut life = Life::new(story, "demo-app", Fate::Spared);
         for stage in Stage::ALL {
             let holds: Vec<_> = operations(stage).iter().map(|it| format!("hold-{it}")).collect();
             holds.iter().for_each(|hold| story.cloud.set(hold));

@@ -54,7 +54,7 @@ impl Story {
         fs::set_permissions(story.path("bin/udevadm"), fs::Permissions::from_mode(0o700)).unwrap();
         test(&story);
         story.audit();
-        println!("took {:.0?}", began.elapsed());
+        print!("{:.0?}, ", began.elapsed());
     }
 
     /// A path in the test's own folder.

@@ -7,7 +7,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 use std::fs;
 
-use mountright_model::{Effect, MountSpec};
+use mountright_model::{Effect, MountSpec, layout};
 use mountright_sim::Scenario;
 use mountright_sim::conformance::{Deed, Filesystem, Kernel, Moment, Reply, moments};
 
@@ -16,6 +16,7 @@ use crate::real::{Disks, Real};
 use crate::sandbox::isolated_as_root;
 
 const NEEDS_NFS: &str = "it needs an NFS server";
+const NEEDS_CLOUD: &str = "it needs a cloud to plug its disk in";
 const NEEDS_SELINUX: &str = "it mounts with an SELinux label";
 const NEEDS_DRIVER: &str = "a mount dies that only a real driver or server could kill";
 
@@ -24,6 +25,8 @@ fn obstacle(Moment { deed, after, .. }: &Moment) -> Option<&'static str> {
     if let Deed::Effect(effect, ..) = deed {
         if let Effect::MountNfs(..) = **effect {
             return Some(NEEDS_NFS);
+        } else if let Effect::Stamp(_) = **effect {
+            return Some(NEEDS_CLOUD);
         } else if let Effect::MountDisk { options, .. }
         | Effect::MountMemory(_, options)
         | Effect::Remount(MountSpec { options, .. }) = &**effect
@@ -34,7 +37,9 @@ fn obstacle(Moment { deed, after, .. }: &Moment) -> Option<&'static str> {
     }
     after.mounts().iter().find_map(|mount| match mount.filesystem {
         Filesystem::Export(_) => Some(NEEDS_NFS),
-        Filesystem::Disk(_) => None,
+        Filesystem::Disk(_) => {
+            mount.point.starts_with(&layout::cinder_stages()).then_some(NEEDS_CLOUD)
+        }
         Filesystem::Root | Filesystem::Memory(_) | Filesystem::Remote(_) => {
             mount.is_dead.then_some(NEEDS_DRIVER)
         }

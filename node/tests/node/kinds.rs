@@ -158,7 +158,7 @@ fn a_local_directory_is_bound_with_its_sources_flags_and_its_own() {
 fn a_csi_volume_says_that_there_is_no_driver_and_its_pod_can_still_go() {
     isolated(|node| {
         node.put("web", &pod("web", &[("v", "csi: {driver: disks.example.com}")]));
-        assert_has(&node.once(&[], 1).out, "has no CSI drivers");
+        assert_has(&node.once(&[], 1).out, "driver disks.example.com is not registered");
         node.delete("web");
         node.once(&[], 0);
         assert_eq!(tree("root/pods"), "");

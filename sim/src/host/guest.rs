@@ -107,20 +107,6 @@ impl Guest {
         Some(self.cloud.device(id, &Server::Ours.id())? * UNIT)
     }
 
-    /// All that there is to say of the volume.
-    pub(crate) fn describe(&self, id: &CinderId) -> String {
-        let listing = self.cloud.clone().call(&CloudCall::ListAttachments(Server::Ours.id()));
-        let is_listed = matches!(listing, Ok(CloudReply::Attachments(all)) if all.contains(id));
-        let parts = [
-            self.cloud.volume(id).map(|it| format!("{}, {} GiB", it.status, it.gibibytes)),
-            self.cloud.instance(id).map(|instance| format!("with the {instance} instance")),
-            is_listed.then(|| "listed here".into()),
-            self.links.get(id).map(|device| format!("linked to {device}")),
-            self.late_calls.get(id).map(|request| format!("{request:?} may still land")),
-        ];
-        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
-    }
-
     fn call(&mut self, id: &CinderId, call: &CloudCall) -> Result<CloudReply, Failure> {
         let reply = self.cloud.call(call);
         if reply == Ok(CloudReply::Accepted) || !self.has_queued(id) {
@@ -144,6 +130,29 @@ impl Host {
 
     pub(crate) fn guest_mut(&mut self) -> &mut Guest {
         std::sync::Arc::make_mut(&mut self.guest)
+    }
+
+    /// All that there is to say of the volume.
+    pub(crate) fn describe_in_cloud(&self, id: &CinderId) -> String {
+        let Guest { cloud, links, late_calls } = self.guest();
+        let listing = cloud.clone().call(&CloudCall::ListAttachments(Server::Ours.id()));
+        let is_listed = matches!(listing, Ok(CloudReply::Attachments(all)) if all.contains(id));
+        let link = |device| match self.disk_at(device) {
+            Some(disk) if *disk != disk_of(id) => format!("linked to another disk at {device}"),
+            Some(_) | None => format!("linked to {device}"),
+        };
+        let parts = [
+            cloud.volume(id).map(|it| format!("{}, {} GiB", it.status, it.gibibytes)),
+            cloud.instance(id).map(|instance| format!("with the {instance} instance")),
+            cloud
+                .instance(id)
+                .and_then(|it| cloud.device(id, it))
+                .map(|size| format!("plugged in with {size} GiB")),
+            is_listed.then(|| "listed here".into()),
+            links.get(id).map(link),
+            late_calls.get(id).map(|request| format!("{request:?} may still land")),
+        ];
+        parts.into_iter().flatten().collect::<Vec<_>>().join(", ")
     }
 
     pub(super) fn ask_cloud(&mut self, effect: &Effect) -> Answer {

@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::spell;
 use crate::action::Crash;
 use crate::cluster::{Cluster, Outage};
-use crate::host::{Bytes, Fs, Guest, Health, Host, Keeper, Location, Node, Surface, disk_behind};
+use crate::host::{Bytes, Fs, Health, Host, Keeper, Location, Node, Surface, disk_behind};
 use crate::setting::{PodId, Setting, SubjectId, VolumeId};
 use crate::state::State;
 use crate::words::Words;
@@ -65,7 +65,7 @@ impl Inventory {
         let mut inventory = Self::default();
         inventory.add_cluster(setting, &state.cluster);
         inventory.add_host(setting, &state.host);
-        inventory.add_cloud(setting, state.host.guest());
+        inventory.add_cloud(setting, &state.host);
         inventory.add_files(&state.host);
         inventory
     }
@@ -163,9 +163,9 @@ impl Inventory {
         }
     }
 
-    fn add_cloud(&mut self, setting: &Setting, guest: &Guest) {
+    fn add_cloud(&mut self, setting: &Setting, host: &Host) {
         for (stage, id) in setting.cinder_volumes() {
-            self.add(Item::CloudVolume(stage), guest.describe(id), ());
+            self.add(Item::CloudVolume(stage), host.describe_in_cloud(id), ());
         }
     }
 

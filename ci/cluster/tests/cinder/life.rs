@@ -67,12 +67,23 @@ impl<'a> Life<'a> {
                 api.remove_pod("first");
                 self.b.schedule("second", "data");
             }
-            Stage::Grow => self.story.ask_for("data", "1500Mi"),
+            Stage::Grow => {
+                self.ask_for_more();
+                // A node reads a claim every 30 s, or when its pod changes.
+                for pod in api.list("Pod") {
+                    let touch = json!({"metadata": {"labels": {"grows": "yes"}}});
+                    api.patch("Pod", text(&pod["metadata"]["name"]), &touch);
+                }
+            }
             Stage::Delete => {
                 api.remove_pod("second");
                 api.delete(CLAIM, "data");
             }
         }
+    }
+
+    fn ask_for_more(&self) {
+        self.story.ask_for("data", "1500Mi");
     }
 
     /// Whether the user is told that it is done.
@@ -150,7 +161,10 @@ impl<'a> Life<'a> {
 fn a_claim_is_provisioned_mounted_moved_grown_and_deleted() {
     Story::run(|story| {
         let mut life = Life::new(story, "demo", Fate::Spared);
-        Stage::ALL.into_iter().for_each(|stage| life.pass(stage));
+        [Stage::Provision, Stage::Mount, Stage::Move].into_iter().for_each(|it| life.pass(it));
+        life.ask_for_more();
+        life.finish(Stage::Grow);
+        life.pass(Stage::Delete);
         let annotations = &story.api.get("Node", "a")["metadata"]["annotations"];
         assert!(annotations["volumes.kubernetes.io/controller-managed-attach-detach"].is_null());
     });

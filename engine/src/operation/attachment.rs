@@ -54,12 +54,14 @@ pub(super) fn attach(io: &mut Io<'_>, id: &CinderId, approach: Approach) -> Flow
 
 /// Only ever asks about this instance, so a volume that another holds stays with it.
 pub(super) fn detach(io: &mut Io<'_>, id: &CinderId, approach: Approach) -> Flow<()> {
+    // First: a request that had expired by now has either landed for the reads below, or never will.
+    let may_yet_begin = may_yet_begin(io, id)?;
     let listing = answer!(Outcome::Done => true, Outcome::Absent => false);
     let is_listed = io.ask(Effect::ReadCloudAttachment(id.clone()), listing)?;
     let held = read(io, id)?.filter(|(_, holder)| **holder == Holder::ThisInstance);
     let is_accepted = approach == Approach::Accepted;
     let wait = match held.map(|(status, _)| status) {
-        None if !is_listed && !may_yet_begin(io, id)? => return forget(io, id),
+        None if !is_listed && !may_yet_begin => return forget(io, id),
         None if !is_listed => CloudWait::LateAttachment,
         None | Some(CloudStatus::Detaching) if is_accepted => CloudWait::Detachment,
         // It is on its way here, or has only just left.

@@ -116,9 +116,9 @@ impl Demonstration {
             (G::ClearTargetBeforeUnpublish, "csi-damaged", P::UnwantedGoesAway),
             (G::RecordAttachment, "cinder", P::EffectsRediscoverable),
             (G::AwaitDetachment, "cinder-faults", P::EffectsRediscoverable),
-            (G::AwaitLateAttachment, "cinder", P::EffectsRediscoverable),
             (G::VerifySerial, "cinder-stale-link", P::ReadyMeansRightStore),
             (G::RescanBeforeGrowing, "cinder-growth", P::WantedBecomesReady),
+            (G::AwaitLateAttachment, "cinder", P::EffectsRediscoverable),
         ];
         table.map(|(guard, world, property)| Self { guard, world, property }).into()
     }

@@ -1,6 +1,6 @@
 //! Taking names away: removals, renames and the quarantine. Errors come in the kernel's order.
 
-use mountright_model::{AtMount, Entry, Outcome, Path, Removal};
+use mountright_model::{AtMount, Entry, Outcome, Path, Record, RecordKind, Removal};
 
 use super::Place;
 use crate::host::{Answer, Bytes, Extent, Failure, Fs, Harm, Host, Location, Node};
@@ -48,6 +48,13 @@ impl Host {
     }
 
     pub(in crate::host) fn remove_file(&mut self, path: &Path) -> Result<(), Failure> {
+        // A record that has replaced a lost one may go again before it was ever synced.
+        if path.parent().is_some_and(|dir| self.history.damaged.contains(&dir))
+            && let Outcome::Record(Record::Block(record)) =
+                self.read_record(path, RecordKind::Block)
+        {
+            self.write_off_predecessor(&record);
+        }
         self.place_to_clear(path)?.map_or(Ok(()), |place| self.unlink(&place))
     }
 

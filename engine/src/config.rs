@@ -24,6 +24,29 @@ pub struct Config {
     pub selinux: Selinux,
     /// The precautions in force. Only a simulator has reason to switch any off.
     pub guards: Guards,
+    /// What the engine may do to the root.
+    #[serde(default, skip_serializing_if = "Mandate::is_manage")]
+    pub mandate: Mandate,
+}
+
+/// What the engine may do to a root.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Mandate {
+    /// Everything: the root is its own.
+    #[default]
+    Manage,
+    /// Remove what no pod wants, while the root's own manager is stopped. It sets nothing up, leaves
+    /// the folder of every listed pod in place, and writes nothing to the cluster.
+    Clean,
+    /// The same while that manager runs, and only in the folders of pods that are gone for good.
+    CleanBeside,
+}
+
+impl Mandate {
+    pub(crate) fn is_manage(&self) -> bool {
+        *self == Self::Manage
+    }
 }
 
 /// Who attaches disks. Kubernetes allows one choice for each node.
@@ -46,6 +69,7 @@ impl Config {
             attacher: Attacher::Controller,
             selinux: Selinux::Off,
             guards: Guards::default(),
+            mandate: Mandate::Manage,
         }
     }
 }

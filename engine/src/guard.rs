@@ -118,6 +118,12 @@ pub enum Guard {
     RescanBeforeGrowing,
     /// The record of an attachment stays for as long as a request that got no answer may be queued.
     AwaitLateAttachment,
+    /// Beside another manager, a pod is gone only once that manager has heard so too.
+    AskOtherManager,
+    /// Beside another manager, a pod from a file keeps its folder, since it may return at any time.
+    SpareStaticPods,
+    /// Beside another manager, nothing is unstaged, since a new pod may be about to use it.
+    SpareSharedVolumes,
 }
 
 /// The guards in force. The default is all of them.

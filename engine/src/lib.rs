@@ -51,7 +51,7 @@ mod task;
 mod volume;
 
 pub use backoff::{Backoff, Pace};
-pub use config::{Attacher, Config};
+pub use config::{Attacher, Config, Mandate};
 pub use guard::{Guard, Guards};
 pub use operation::{Operation, Report, Step};
 pub use problem::{CloudTrouble, CloudWait, DiskRefusal, Problem};

@@ -66,6 +66,12 @@ pub enum Problem {
     /// The interpreter broke its contract, or the operation panicked.
     #[error("internal error: {0}")]
     Internal(Arc<str>),
+    /// The manager that runs on the root still has the pod.
+    #[error("the root's manager still has this pod")]
+    StillManaged,
+    /// The pod has stopped, but it is not gone for good, and the root's manager runs.
+    #[error("it is safe only with the root's manager stopped")]
+    ManagerRuns,
 }
 
 /// What a Cinder volume waits for.

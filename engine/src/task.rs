@@ -97,6 +97,8 @@ pub(crate) enum Task {
     Unpublish(Slot, CsiVolume),
     /// Removes a volume from a pod's folder.
     TearDown(Slot, Identity),
+    /// Gets the word of the root's own manager, and then the runtime's, that a pod is gone for good.
+    AskManager(PodUid, Owner, Listing),
 }
 
 impl Task {
@@ -116,6 +118,7 @@ impl Task {
             Self::ScanPod(pod)
             | Self::Prepare(pod, _)
             | Self::AskRuntime(pod, _)
+            | Self::AskManager(pod, ..)
             | Self::Sweep(pod) => Subject::Pod(pod.clone()),
             Self::Attach(id, _) | Self::Detach(id, _) => {
                 Subject::Stage(StageFolder::Cinder(id.clone()))
@@ -170,6 +173,14 @@ pub(crate) enum Demand {
     None,
     /// A source has not listed all its pods, or a claim could not be looked up.
     Unknown,
+}
+
+/// What its source says of a pod that is not active.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub(crate) enum Listing {
+    /// It has ended, or is being deleted.
+    Listed,
+    Unlisted,
 }
 
 /// Which other pods hold the volume.

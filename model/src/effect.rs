@@ -8,7 +8,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Access, CinderId, Claim, CsiVolume, DiskContent, DiskId, FsType, Mode, MountOptions, MountSpec,
-    NfsExport, Path, Payload, PodUid, Record, RecordKind, RelativePath, UniqueName, VolumeSpec,
+    NfsExport, Path, Payload, PodUid, Record, RecordKind, RelativePath, Slot, StageFolder,
+    UniqueName, VolumeSpec, layout,
 };
 
 /// One system call, one run of a tool, one remote call, or one piece of bulk work that may be left
@@ -219,6 +220,32 @@ pub enum Effect {
     /// remembered. It moves the version on even if the list is the same, so that no earlier write
     /// can land afterwards.
     WriteInUse(BTreeSet<UniqueName>),
+    /// Asks whether the manager that runs on this root has a pod. Answers `Tenancy`.
+    AskManager(PodUid),
+    /// Looks in the mount table and the cluster for the CSI volume of a folder whose record is
+    /// lost. Answers `Volumes`, with none if neither can be read.
+    NameVolume(Unnamed),
+}
+
+/// A folder whose CSI record is lost.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Unnamed {
+    /// A staging folder. If its name is a digest, any guess may be offered, since that proves one.
+    Stage(StageFolder),
+    /// A pod's mount.
+    Slot(Slot),
+}
+
+impl Unnamed {
+    /// Where the record should be.
+    pub fn record(&self) -> Path {
+        match self {
+            Self::Stage(folder) => layout::stage_record_dir(folder),
+            Self::Slot(slot) => layout::slot_dir(slot),
+        }
+        .join(layout::CSI_RECORD)
+    }
 }
 
 /// The steps of [`Effect::ProbeBus`].
@@ -380,6 +407,8 @@ impl fmt::Display for Effect {
             Self::AskRuntime(_) => f.write_str("ask the container runtime"),
             Self::ReadNode | Self::ReadNodeForUpdate => f.write_str("read the node's status"),
             Self::WriteInUse(_) => f.write_str("write volumesInUse"),
+            Self::AskManager(_) => f.write_str("ask the root's manager"),
+            Self::NameVolume(place) => write!(f, "find what {} said", place.record()),
         }
     }
 }

@@ -33,7 +33,7 @@ pub use container::{
     Container, ContainerLabel, Label, Part, Propagation, RecursiveReadOnly, SubPath, VolumeMount,
 };
 pub use effect::{
-    AtMount, BusProbe, CsiCall, Disk, Effect, EffectKind, Grant, MountedDisk, Removal,
+    AtMount, BusProbe, CsiCall, Disk, Effect, EffectKind, Grant, MountedDisk, Removal, Unnamed,
 };
 pub use event::Event;
 pub use identity::{CsiVolume, Plugin, Slot, StageFolder, UniqueName};
@@ -48,6 +48,7 @@ pub use names::{
 };
 pub use outcome::{
     Containers, DiskContent, Entry, Error, ErrorKind, FileKind, MountMatch, NodeStatus, Outcome,
+    Tenancy,
 };
 pub use path::{Anchor, Component, Mode, Path, RelativePath};
 pub use payload::{

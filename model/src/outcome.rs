@@ -8,7 +8,7 @@ use core::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{CloudStatus, DiskId, FileName, FsType, Holder, Path, Record, UniqueName};
+use crate::{CloudStatus, CsiVolume, DiskId, FileName, FsType, Holder, Path, Record, UniqueName};
 
 /// The answer to an [`Effect`](crate::Effect), whose documentation says which ones it can get.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -63,6 +63,10 @@ pub enum Outcome {
     CloudVolume(CloudStatus, Holder),
     /// A disk's identity, and each serial number or world-wide name that it gives.
     Serials(DiskId, Vec<String>),
+    /// The manager's word on a pod.
+    Tenancy(Tenancy),
+    /// The volumes that a folder may hold.
+    Volumes(Vec<CsiVolume>),
 }
 
 impl From<ErrorKind> for Outcome {
@@ -148,6 +152,18 @@ pub enum Containers {
     Stopped,
     /// There is no runtime to ask, and nobody has vouched that nothing runs.
     NoRuntime,
+}
+
+/// What the manager that runs on a root has to do with a pod.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum Tenancy {
+    /// It has the pod, and may yet start its containers.
+    Current,
+    /// It does not have the pod, which came from a file and so may return under the same UID.
+    Lapsed,
+    /// It does not have the pod, whose UID is an API server's and is never given again.
+    Ended,
 }
 
 /// The parts of a node's status that concern volumes.

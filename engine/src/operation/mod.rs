@@ -97,6 +97,21 @@ impl Operation {
         }
     }
 
+    /// For a dry run of a cleaning: the report that it would give if it succeeded. An operation that
+    /// only reads has none, and is to be run.
+    pub fn rehearsal(&self) -> Option<Report> {
+        use TaskKind::{
+            AskManager, AskRuntime, Detach, Sweep, TearDown, Unpublish, Unstage, Vacate,
+        };
+        if self.task.is_scan() || matches!(self.kind(), AskRuntime | AskManager) {
+            None
+        } else if matches!(self.kind(), Vacate | Unpublish | TearDown | Sweep | Unstage | Detach) {
+            Some(Report(Ok(Finding::Done)))
+        } else {
+            Some(Report::aborted("only a cleaning can be rehearsed"))
+        }
+    }
+
     /// Takes the outcome of the effect that [`next`](Self::next) asked for.
     pub fn record(&mut self, outcome: Outcome) {
         self.outcomes.push(outcome);
@@ -112,6 +127,9 @@ fn run(io: &mut Io<'_>, task: &Task) -> Flow<Finding> {
         Task::ScanStage(folder) => scan::scan_stage(io, folder).map(Finding::Stage),
         Task::Prepare(pod, source) => pod_folder::prepare(io, pod, source).map(done),
         Task::AskRuntime(pod, owner) => pod_folder::confirm_stopped(io, pod, owner).map(done),
+        Task::AskManager(pod, owner, listing) => {
+            pod_folder::confirm_gone(io, pod, owner, *listing).map(done)
+        }
         Task::Sweep(pod) => pod_folder::sweep(io, pod).map(done),
         Task::ReportInUse(request) => node_status::report(io, request),
         Task::VerifyAttached(_, name) => node_status::verify(io, name).map(Finding::Attached),

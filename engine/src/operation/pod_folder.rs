@@ -1,10 +1,10 @@
 //! A pod's folder, from its making to the sweep that removes it.
 
-use mountright_model::{Containers, Effect, Outcome, PodUid, Record, SourceId, layout};
+use mountright_model::{Containers, Effect, Outcome, PodUid, Record, SourceId, Tenancy, layout};
 
 use super::io::{Flow, Io, PRIVATE_DIR, answer};
 use super::{records, removal};
-use crate::task::Owner;
+use crate::task::{Listing, Owner};
 use crate::{Guard, Problem};
 
 pub(super) fn prepare(io: &mut Io<'_>, pod: &PodUid, source: &SourceId) -> Flow<()> {
@@ -26,6 +26,28 @@ pub(crate) fn confirm_stopped(io: &mut Io<'_>, pod: &PodUid, owner: &Owner) -> F
         Containers::NoRuntime => Ok(()),
         Containers::Running | _ => Err(Problem::ContainersRunning.into()),
     }
+}
+
+/// The manager comes first: until it has let go of the pod, the runtime's word could go stale.
+pub(super) fn confirm_gone(
+    io: &mut Io<'_>,
+    pod: &PodUid,
+    owner: &Owner,
+    listing: Listing,
+) -> Flow<()> {
+    let ask = Effect::AskManager(pod.clone());
+    let is_final = match listing {
+        // Its manager is tearing it down, or is stuck at that and will try again.
+        Listing::Listed => false,
+        Listing::Unlisted => match io.ask(ask, answer!(Outcome::Tenancy(word) => *word))? {
+            Tenancy::Ended => true,
+            Tenancy::Lapsed => !io.guard(Guard::SpareStaticPods),
+            Tenancy::Current if !io.guard(Guard::AskOtherManager) => true,
+            Tenancy::Current | _ => return Err(Problem::StillManaged.into()),
+        },
+    };
+    confirm_stopped(io, pod, owner)?;
+    if is_final { Ok(()) } else { Err(Problem::ManagerRuns.into()) }
 }
 
 /// Removes the folder of a pod whose known volumes are all torn down.

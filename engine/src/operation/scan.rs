@@ -1,17 +1,17 @@
 //! Reconstruction: reading from the disk what an earlier run, or a kubelet, left there.
 //!
-//! A scan changes nothing, asks nobody, and never looks inside a mount. A read that fails fails
-//! the scan, which is then repeated: unknown is not absent.
+//! A scan changes nothing, and never looks inside a mount. A read that fails fails the scan, which
+//! is then repeated: unknown is not absent. Only a cleaner asks others, about a lost record.
 
 use alloc::collections::BTreeSet;
 use alloc::vec::Vec;
 
 use mountright_model::{
-    CinderId, Entry, ErrorKind, FileKind, FileName, InnerName, Lifecycle, Path, Plugin, PodUid,
-    Record, RecordKind, Slot, StageFolder, layout,
+    CinderId, Effect, Entry, ErrorKind, FileKind, FileName, InnerName, Lifecycle, Outcome, Path,
+    Plugin, PodUid, Record, RecordKind, Slot, StageFolder, Unnamed, layout,
 };
 
-use super::io::{Flow, Io};
+use super::io::{Flow, Io, answer};
 use super::records;
 use crate::task::{Finding, Identity, Owner};
 use crate::volume::cinder;
@@ -93,7 +93,8 @@ pub(super) fn scan_pod(io: &mut Io<'_>, pod: &PodUid) -> Flow<Finding> {
 
 fn identified(io: &mut Io<'_>, slot: Slot) -> Flow<(Slot, Identity)> {
     let identity = if slot.plugin == Plugin::Csi {
-        published(io, &slot)?
+        let recorded = published(io, &slot)?;
+        recover(io, recorded, || Unnamed::Slot(slot.clone()))?
     } else if matches!(slot.plugin, Plugin::Cinder | Plugin::CinderBlock) {
         cinder::identify(io, &slot)?
     } else {
@@ -113,6 +114,29 @@ fn shelf<'a>(io: &mut Io<'a>, dir: &Path) -> Flow<&'a [Entry]> {
 }
 
 pub(super) fn scan_stage(io: &mut Io<'_>, folder: &StageFolder) -> Flow<Identity> {
+    let recorded = staged(io, folder)?;
+    recover(io, recorded, || Unnamed::Stage(folder.clone()))
+}
+
+/// Looks for the name that a lost record held. A manager need not: it stays until a pod or the
+/// node's status names the volume, while a cleaner has one run.
+fn recover(io: &mut Io<'_>, recorded: Identity, place: impl Fn() -> Unnamed) -> Flow<Identity> {
+    if recorded != Identity::Lost || io.config.mandate.is_manage() {
+        return Ok(recorded);
+    }
+    let offered =
+        io.ask(Effect::NameVolume(place()), answer!(Outcome::Volumes(all) => &all[..]))?;
+    let volume = match (place(), offered) {
+        (Unnamed::Stage(folder @ StageFolder::Csi { .. }), _) => {
+            offered.iter().find(|guess| guess.stage_folder() == folder)
+        }
+        (_, [only]) => Some(only),
+        _ => None,
+    };
+    Ok(volume.map_or(recorded, |it| Identity::Csi(it.clone(), Lifecycle::Persistent, None)))
+}
+
+fn staged(io: &mut Io<'_>, folder: &StageFolder) -> Flow<Identity> {
     if let StageFolder::CsiBlock(name) = folder {
         return scan_csi_block(io, folder, name);
     }

@@ -3,7 +3,9 @@
 use alloc::collections::BTreeSet;
 use alloc::sync::Arc;
 
-use mountright_model::{DriverName, Plugin, PodUid, Slot, SourceId, StageFolder, VolumeSpec};
+use mountright_model::{
+    CsiVolume, DriverName, Plugin, PodUid, Slot, SourceId, StageFolder, VolumeSpec,
+};
 
 use super::Reconciler;
 use super::actual::PairState;
@@ -52,6 +54,11 @@ impl Reconciler {
         self.actual.pairs(pod).map(|(slot, _)| slot)
     }
 
+    /// The shared volumes that are, or may be, staged, each with the pods' mounts of it.
+    pub fn present_stages(&self) -> impl Iterator<Item = (&StageFolder, &BTreeSet<Slot>)> {
+        self.actual.devices().map(|(folder, device)| (folder, &device.slots))
+    }
+
     /// What this run has set up in `slot`, and has not begun to tear down.
     pub fn mounted_spec(&self, slot: &Slot) -> Option<&Arc<VolumeSpec>> {
         let state = &self.actual.pair(slot)?.state;
@@ -60,15 +67,22 @@ impl Reconciler {
 
     /// The CSI driver of a volume that is on the node, if it has one and that is known.
     pub fn driver_of<'a>(&'a self, subject: &'a Subject) -> Option<&'a DriverName> {
+        if let Subject::Stage(StageFolder::Csi { driver, .. }) = subject {
+            return Some(driver);
+        }
+        self.csi_volume_of(subject).map(|volume| &volume.driver)
+    }
+
+    /// The CSI volume that is in a pod's folder or a staging folder, if that is known.
+    pub fn csi_volume_of(&self, subject: &Subject) -> Option<&CsiVolume> {
         let identity = match subject {
             Subject::Slot(slot) => &self.actual.pair(slot)?.identity,
-            Subject::Stage(StageFolder::Csi { driver, .. }) => return Some(driver),
             Subject::Stage(folder) => &self.actual.device(folder)?.identity,
             Subject::PodList | Subject::StageList | Subject::Pod(_) | Subject::InUse => {
                 return None;
             }
         };
-        identity.volume().map(|volume| &volume.driver)
+        identity.volume()
     }
 
     /// Why the operation on `subject` last failed, for as long as it is being retried.

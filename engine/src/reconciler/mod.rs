@@ -6,6 +6,7 @@ mod desired;
 mod in_use;
 mod outcome;
 mod plan;
+mod plan_clean;
 mod plan_cloud;
 mod plan_growth;
 mod plan_lost;

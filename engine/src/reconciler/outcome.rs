@@ -78,6 +78,7 @@ impl Reconciler {
             | Task::ScanPod(_)
             | Task::ScanStage(_)
             | Task::AskRuntime(..)
+            | Task::AskManager(..)
             | Task::Grow(..)
             | Task::Expand(..)
             | Task::WriteClaim(..)
@@ -194,6 +195,11 @@ impl Reconciler {
                 folder.phase = FolderPhase::Prepared;
             }
             (Task::AskRuntime(pod, owner), _) => self.release(pod, owner),
+            (Task::AskManager(pod, owner, _), _) => {
+                self.release(pod, owner);
+                // Its manager may have set more up since the scan.
+                self.actual.await_scan(Subject::Pod(pod.clone()));
+            }
             (Task::Sweep(pod), _) if self.actual.pairs(pod).next().is_some() => {}
             (Task::Sweep(pod), _) => self.actual.drop_folder(pod),
             (Task::ReportInUse(_), Finding::Done) => {}

@@ -48,8 +48,9 @@ impl Reconciler {
             Subject::StageList if unknown => Plan::Run(Task::ListStages),
             Subject::PodList | Subject::StageList => Plan::Rest,
             Subject::Pod(pod) if unknown => Plan::Run(Task::ScanPod(pod.clone())),
-            Subject::Pod(pod) => self.plan_pod(pod),
             Subject::Stage(folder) if unknown => Plan::Run(Task::ScanStage(folder.clone())),
+            _ if !self.config.mandate.is_manage() => self.plan_cleaning(subject),
+            Subject::Pod(pod) => self.plan_pod(pod),
             Subject::Stage(folder) => self.plan_stage(folder),
             Subject::Slot(slot) => self.plan_slot(slot),
             Subject::InUse => self
@@ -58,7 +59,7 @@ impl Reconciler {
         }
     }
 
-    fn plan_pod(&self, pod: &PodUid) -> Plan {
+    pub(super) fn plan_pod(&self, pod: &PodUid) -> Plan {
         if self.actual.is_unknown(&Subject::PodList) {
             return wait_for(Wait::Scan, Subject::PodList);
         }
@@ -222,7 +223,7 @@ impl Reconciler {
         }
     }
 
-    fn plan_teardown(&self, slot: &Slot, pair: &Pair) -> Plan {
+    pub(super) fn plan_teardown(&self, slot: &Slot, pair: &Pair) -> Plan {
         if pair.identity == Identity::Lost && !self.guard(Guard::TearDownWithoutRecord) {
             return Plan::Wait(Wait::LostIdentity, None);
         }

@@ -6,7 +6,7 @@
 
 use mountright_model::{CsiVolume, Slot, StageFolder};
 
-use super::actual::{Attachment, DeviceState, Inquiry};
+use super::actual::{Attachment, Device, DeviceState, Inquiry};
 use super::plan::{Plan, wait_for};
 use super::{Reconciler, Wait};
 use crate::task::{Identity, Task};
@@ -31,6 +31,9 @@ impl Reconciler {
         let next = suspects().find(|(folder, _)| Some(*folder) > inquiry.last_failed.as_ref());
         match next.or_else(|| suspects().next()) {
             Some((_, volume)) => Some(Plan::Run(Task::Unpublish(slot.clone(), volume))),
+            None if !self.config.mandate.is_manage() => {
+                self.may_be_nameless(slot).then_some(Plan::Wait(Wait::LostIdentity, None))
+            }
             None => {
                 self.inquiry_awaits_status().then(|| wait_for(Wait::InUseReport, Subject::InUse))
             }
@@ -53,20 +56,33 @@ impl Reconciler {
             })
     }
 
+    /// Whether `slot` may have been a staged volume that nothing names. Its folder then stays, so
+    /// that a later cleaning which knows more can still tell the driver.
+    fn may_be_nameless(&self, slot: &Slot) -> bool {
+        self.actual.devices().any(|(folder, device)| {
+            device.identity == Identity::Lost
+                && self.desired.volume(folder).is_none()
+                && self.may_have_been(slot, folder, device)
+        })
+    }
+
     /// The volume in `folder`, if `slot` may have been it and its driver has not been told.
-    ///
-    /// A slot is named after its PersistentVolume, so a volume that pods have under another name is
-    /// not it. That spares such a volume a call which a careless driver might act on.
     fn suspect(&self, slot: &Slot, inquiry: &Inquiry, folder: &StageFolder) -> Option<CsiVolume> {
-        let (device, wanted) = (self.actual.device(folder)?, self.desired.volume(folder));
-        let mut users =
-            device.slots.iter().chain(wanted.iter().flat_map(|it| &it.slots)).peekable();
-        let may_be_it = matches!(folder, StageFolder::Csi { .. })
-            && device.state != DeviceState::Unmounted
-            && (users.peek().is_none() || users.any(|user| user.inner == slot.inner));
-        if !may_be_it || inquiry.done.contains(folder) {
+        let device = self.actual.device(folder)?;
+        if !self.may_have_been(slot, folder, device) || inquiry.done.contains(folder) {
             return None;
         }
-        device.identity.volume().cloned().or_else(|| wanted?.name.csi_volume())
+        device.identity.volume().cloned().or_else(|| self.desired.volume(folder)?.name.csi_volume())
+    }
+
+    /// A slot is named after its PersistentVolume, so a volume that pods have under another name is
+    /// not it. That spares such a volume a call which a careless driver might act on.
+    fn may_have_been(&self, slot: &Slot, folder: &StageFolder, device: &Device) -> bool {
+        let wanted = self.desired.volume(folder);
+        let mut users =
+            device.slots.iter().chain(wanted.iter().flat_map(|it| &it.slots)).peekable();
+        matches!(folder, StageFolder::Csi { .. })
+            && device.state != DeviceState::Unmounted
+            && (users.peek().is_none() || users.any(|user| user.inner == slot.inner))
     }
 }

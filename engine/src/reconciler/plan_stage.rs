@@ -84,7 +84,7 @@ impl Reconciler {
             && self.config.selinux.labelling(wanted).is_some()
     }
 
-    fn plan_unstage(&self, folder: &StageFolder, device: &Device) -> Plan {
+    pub(super) fn plan_unstage(&self, folder: &StageFolder, device: &Device) -> Plan {
         self.plan_unstage_as(folder, device, device.identity.clone())
     }
 

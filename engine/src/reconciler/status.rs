@@ -102,6 +102,8 @@ pub enum Wait {
     Teardown,
     /// Anything that names the volume, whose record is lost.
     LostIdentity,
+    /// The root's own manager to be stopped.
+    OtherManager,
 }
 
 /// How a part of a volume stands that a container has asked for.
@@ -154,6 +156,7 @@ impl fmt::Display for Wait {
             Self::OtherSource(source) => write!(f, "only its own source, {source}, may retire it"),
             Self::Containers => f.write_str("waiting for the pod's containers to stop"),
             Self::Teardown => f.write_str("waiting for a teardown"),
+            Self::OtherManager => Problem::ManagerRuns.fmt(f),
             Self::LostIdentity => {
                 f.write_str("a CSI record is lost, and nothing else names its volume")
             }
@@ -387,7 +390,7 @@ fn wait_for_task(kind: TaskKind) -> Wait {
             Wait::Scan
         }
         TaskKind::Prepare => Wait::PodFolder,
-        TaskKind::AskRuntime => Wait::Containers,
+        TaskKind::AskRuntime | TaskKind::AskManager => Wait::Containers,
         TaskKind::ReportInUse => Wait::InUseReport,
         TaskKind::VerifyAttached | TaskKind::Attach => Wait::Attachment,
         TaskKind::Stage | TaskKind::Grow | TaskKind::Expand | TaskKind::WriteClaim => Wait::Staging,

@@ -26,6 +26,7 @@ mod action;
 mod agent;
 mod calm;
 mod check;
+mod cleaner;
 #[doc(hidden)]
 pub mod cloud;
 mod cluster;

@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub use self::builtin::{Demonstration, Tier};
 pub use self::from_manifests::ManifestWorlds;
+use crate::cleaner::Cleaning;
 use crate::document::{self, Version};
 use crate::setting::{Freedom, Setting};
 use crate::{Error, Guards};
@@ -78,6 +79,8 @@ pub(crate) struct Definition {
     pub(crate) volumes: BTreeMap<String, VolumeDefinition>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) runtime: Runtime,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) cleaner: Option<Cleaning>,
     /// Each list happens in order, at any time, or stops short. The lists interleave.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) user: Vec<Vec<String>>,

@@ -12,7 +12,7 @@ use crate::control::api::{Goal, MountsRequest, PodRef, Timeout, WaitRequest};
 use crate::control::client::Client;
 use crate::daemon::{self, Exit, Format, Lifetime, service};
 use crate::logging::{self, Stall};
-use crate::provision;
+use crate::{doctor, provision};
 
 const EXAMPLES: &str = "\
 Examples:
@@ -115,6 +115,12 @@ enum Command {
     /// End a pod's hold, even if it is no longer listed.
     #[command(after_help = RELEASE_HELP)]
     Release(Target),
+    /// List what is wrong on a kubelet's root, or our own. It changes nothing.
+    #[command(after_help = doctor::INSPECT_HELP)]
+    Inspect(doctor::Options),
+    /// Print a plan to remove what no pod wants from a kubelet's root, and with --apply carry it out.
+    #[command(after_help = doctor::CLEAN_HELP)]
+    Clean(doctor::CleanOptions),
     /// Create, extend and delete Cinder volumes for the claims of `mountright/cinder` classes.
     #[command(after_help = provision::HELP)]
     Provision(provision::Options),
@@ -196,6 +202,8 @@ impl Command {
             }
             Self::Hold(Target { pod, daemon }) => daemon.client().hold(pod),
             Self::Release(Target { pod, daemon }) => daemon.client().release(pod),
+            Self::Inspect(options) => doctor::inspect(&options).unwrap_or_else(refuse),
+            Self::Clean(options) => doctor::clean(&options).unwrap_or_else(refuse),
             Self::Provision(options) => provision::run(options).unwrap_or_else(refuse),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use mountright_model::{Containers, Error, ErrorKind, PodUid};
+use mountright_model::{Containers, Error, ErrorKind, ObjectName, PodUid};
 use prost::Message;
 
 use crate::grpc::Connection;
@@ -26,10 +26,23 @@ pub(crate) struct Cri(pub(crate) PathBuf);
 impl Cri {
     /// Fails if the runtime does not answer, which leaves the pod as one that may be running.
     pub(crate) fn containers(&self, pod: &PodUid) -> Result<Containers, Error> {
-        let (sandboxes, containers) = tasks::block_on(self.list()).map_err(|cause| {
-            Error::new(ErrorKind::Unavailable, &format!("{}: {cause}", self.0.display()))
-        })?;
+        let (sandboxes, containers) = self.ask()?;
         Ok(judge(pod, &sandboxes.items, &containers.items))
+    }
+
+    /// The name and the UID of each pod whose sandbox is ready.
+    pub(crate) fn ready_pods(&self) -> Result<Vec<(ObjectName, PodUid)>, Error> {
+        let ready = self.ask()?.0.items.into_iter().filter(|it| it.state != SANDBOX_NOT_READY);
+        let identity = |it: SandboxMetadata| {
+            Some((ObjectName::new(&it.namespace, &it.name), PodUid::new(&it.uid).ok()?))
+        };
+        Ok(ready.filter_map(|it| identity(it.metadata?)).collect())
+    }
+
+    fn ask(&self) -> Result<(Sandboxes, ContainerList), Error> {
+        tasks::block_on(self.list()).map_err(|cause| {
+            Error::new(ErrorKind::Unavailable, &format!("{}: {cause}", self.0.display()))
+        })
     }
 
     /// Unfiltered, since only a kubelet is sure to label what it starts. Sandboxes come first: no
@@ -73,8 +86,12 @@ struct Sandbox {
 
 #[derive(Message)]
 struct SandboxMetadata {
+    #[prost(string, tag = "1")]
+    name: String,
     #[prost(string, tag = "2")]
     uid: String,
+    #[prost(string, tag = "3")]
+    namespace: String,
 }
 
 #[derive(Message)]
@@ -100,7 +117,7 @@ mod tests {
     use super::*;
 
     fn verdict(sandbox: (&str, i32), container: Option<(&str, i32, Option<&str>)>) -> Containers {
-        let metadata = Some(SandboxMetadata { uid: sandbox.0.into() });
+        let metadata = Some(SandboxMetadata { uid: sandbox.0.into(), ..Default::default() });
         let sandboxes = [Sandbox { id: "s".into(), metadata, state: sandbox.1 }];
         let container = container.map(|(sandbox, state, label)| Container {
             sandbox: sandbox.into(),

@@ -71,6 +71,20 @@ impl HoldRecords {
 
     /// Reads the holds of this boot. Those of another are removed: no container outlives a boot.
     pub(crate) fn load(&mut self) -> io::Result<Holds> {
+        self.read(|record, file| {
+            tracing::info!("the hold on {} ended with the last boot", record.pod);
+            // If it stays, it is just as void the next time.
+            let _ = fs::remove_file(file);
+        })
+    }
+
+    /// Reads the holds of this boot, on a root that may not be ours, and changes nothing.
+    pub(crate) fn peek(root: &File, boot_id: String) -> io::Result<Holds> {
+        let records = unless_absent(Self::open(root, boot_id))?;
+        records.map_or_else(|| Ok(Holds::default()), |records| records.read(|_, _| {}))
+    }
+
+    fn read(&self, on_void: impl Fn(Record, PathBuf)) -> io::Result<Holds> {
         let holds = Holds::default();
         let Some(folder) = unless_absent(self.folder())? else { return Ok(holds) };
         for entry in fs::read_dir(by_descriptor(&folder))? {
@@ -79,11 +93,7 @@ impl HoldRecords {
             let bytes = if entry.file_type()?.is_file() { fs::read(entry.path())? } else { vec![] };
             match decode(&pod, &bytes)? {
                 Some(record) if record.boot_id == self.boot_id => holds.insert(pod, record.pod),
-                Some(record) => {
-                    tracing::info!("the hold on {} ended with the last boot", record.pod);
-                    // If it stays, it is just as void the next time.
-                    let _ = fs::remove_file(entry.path());
-                }
+                Some(record) => on_void(record, entry.path()),
                 None => {
                     tracing::warn!("the hold on pod {pod} is damaged, and stands until released");
                     holds.lock().insert(pod, None);

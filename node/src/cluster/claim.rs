@@ -39,7 +39,7 @@ pub(super) async fn follow(name: ObjectName, mut retry: Retry, tell: impl Fn(Loo
     }
 }
 
-async fn look_up(api: &Api, name: &ObjectName) -> Result<Lookup, Failure> {
+pub(super) async fn look_up(api: &Api, name: &ObjectName) -> Result<Lookup, Failure> {
     let absent =
         |what: String| Ok(Err(Unresolved::Lookup(format!("{what} does not exist").into())));
     let url = Url::of::<PersistentVolumeClaim>(name);

@@ -6,7 +6,7 @@ use http::StatusCode;
 use serde::Deserialize;
 use serde::de::{DeserializeOwned, IgnoredAny};
 
-use super::api::{self, Failure, Status, Url};
+use super::api::{self, Api, Failure, Status, Url};
 use super::retry::{Retry, spread};
 
 /// How long the server is asked to keep a watch open. A dead connection is noticed no later.
@@ -67,6 +67,11 @@ enum Line<K> {
 #[derive(Deserialize)]
 struct Envelope {
     object: Versioned,
+}
+
+/// The collection at `url` as it is now.
+pub(super) async fn list<K: DeserializeOwned>(api: &Api, url: &Url) -> Result<Vec<K>, Failure> {
+    Ok(api.get::<List<K>>(url).await?.items.unwrap_or_default())
 }
 
 /// Tells of the collection at `url`, for ever.

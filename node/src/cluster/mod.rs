@@ -9,6 +9,7 @@ pub(crate) mod follow;
 mod kubeconfig;
 mod node;
 pub(crate) mod retry;
+mod snapshot;
 mod source;
 mod token;
 
@@ -21,10 +22,14 @@ use self::events::Outbox;
 pub(crate) use self::events::{Involved, Notice, Severity};
 pub(crate) use self::kubeconfig::Kubeconfig;
 use self::node::Reading;
+pub(crate) use self::snapshot::Snapshot;
 pub(crate) use self::source::ApiSource;
 
 /// The name that pods' folders record as their source.
 pub(crate) const SOURCE: &str = "api";
+
+/// Marks the server's copy of a static pod. Its value is the UID of the pod that runs.
+const MIRROR: &str = "kubernetes.io/config.mirror";
 
 /// One node's view of its cluster. Clones share a connection pool. Each call is made once, and
 /// blocks the thread that makes it.

@@ -52,7 +52,7 @@ impl Cluster {
         Ok(node.spec.and_then(|spec| spec.provider_id).filter(|id| !id.is_empty()))
     }
 
-    fn url(&self) -> Url {
+    pub(super) fn url(&self) -> Url {
         Url::global::<Node>(self.node.as_str())
     }
 }

@@ -1,7 +1,7 @@
 //! The settings of `run`. Each is declared once, as both a flag and a key of the file.
 
 mod file;
-mod values;
+pub(crate) mod values;
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};

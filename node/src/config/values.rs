@@ -11,11 +11,11 @@ use serde::Deserialize;
 
 /// A path that is no slip of the pen.
 #[derive(Clone, Debug)]
-pub(super) struct Place(pub(super) PathBuf);
+pub(crate) struct Place(pub(crate) PathBuf);
 
 /// A Unix socket, as a path or as the kubelet's `unix://` URL.
 #[derive(Clone, Debug)]
-pub(super) struct Endpoint(pub(super) PathBuf);
+pub(crate) struct Endpoint(pub(crate) PathBuf);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Address(pub(super) SocketAddr);

@@ -16,7 +16,7 @@ use mountright_model::{CsiCall, DriverName, Error, ErrorKind, Outcome};
 use prost::Message;
 use tonic::{Code, Status};
 
-pub(crate) use self::registration::watch;
+pub(crate) use self::registration::{Part, watch};
 use self::registry::Registry;
 pub(crate) use self::registry::{DriverInfo, Roll};
 pub(crate) use self::request::Order;

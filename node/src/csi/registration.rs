@@ -33,9 +33,26 @@ const AFTER_REFUSAL: Duration = Duration::from_secs(5);
 /// What tells a socket from the next one at its path.
 type Birth = (u64, i64, i64);
 
+/// What we are to the drivers.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Part {
+    /// Their manager, which makes the folder and tells each whether it is registered.
+    Resident,
+    /// The same for one run. No driver can be waiting for that to make the folder.
+    Passing,
+    /// Nothing. A registrar exits when it is refused, so it hears nothing from us.
+    Visitor,
+}
+
+impl From<Lifetime> for Part {
+    fn from(lifetime: Lifetime) -> Self {
+        if lifetime == Lifetime::UntilStopped { Self::Resident } else { Self::Passing }
+    }
+}
+
 struct Watcher {
     drivers: Drivers,
-    lifetime: Lifetime,
+    part: Part,
     on_arrival: Arc<dyn Fn() + Send + Sync>,
     sockets: BTreeMap<PathBuf, (Birth, Task)>,
 }
@@ -43,11 +60,11 @@ struct Watcher {
 /// Returns the work of a thread that keeps `drivers` up to date. Calls wait for its first reading.
 pub(crate) fn watch(
     drivers: Drivers,
-    lifetime: Lifetime,
+    part: Part,
     on_arrival: Arc<dyn Fn() + Send + Sync>,
 ) -> impl FnOnce() + Send {
     drivers.registry.expect_reading();
-    move || Watcher { drivers, lifetime, on_arrival, sockets: BTreeMap::new() }.run()
+    move || Watcher { drivers, part, on_arrival, sockets: BTreeMap::new() }.run()
 }
 
 impl Watcher {
@@ -68,8 +85,7 @@ impl Watcher {
         let folder = self.drivers.root.join(FOLDER);
         let inotify = Inotify::init(InitFlags::IN_CLOEXEC);
         loop {
-            // No driver can be waiting for a single run to make it.
-            if self.lifetime == Lifetime::UntilStopped {
+            if self.part == Part::Resident {
                 DirBuilder::new().recursive(true).mode(0o750).create(&folder)?;
             }
             let mask = Mask::IN_CREATE | Mask::IN_DELETE | Mask::IN_MOVE | Mask::IN_DELETE_SELF;
@@ -96,7 +112,8 @@ impl Watcher {
         for (socket, birth) in found {
             self.sockets.entry(socket).or_insert_with_key(|socket| {
                 registry.add(socket);
-                let work = greet(self.drivers.clone(), socket.clone(), self.on_arrival.clone());
+                let work =
+                    greet(self.drivers.clone(), socket.clone(), self.part, self.on_arrival.clone());
                 (birth, Task::spawn(work))
             });
         }
@@ -136,10 +153,16 @@ enum Setback {
 }
 
 /// Tries until the driver is registered.
-async fn greet(drivers: Drivers, socket: PathBuf, on_arrival: Arc<dyn Fn() + Send + Sync>) {
+async fn greet(
+    drivers: Drivers,
+    socket: PathBuf,
+    part: Part,
+    on_arrival: Arc<dyn Fn() + Send + Sync>,
+) {
     let (mut pauses, mut last, mut logged) = (Pauses::default(), None, None);
     loop {
-        let setback = match register(&drivers, &socket).await {
+        let setback = match register(&drivers, &socket, part).await {
+            Ok(_) if part == Part::Visitor => return,
             Ok(driver) => {
                 tracing::info!(%driver, "registered a CSI driver");
                 return on_arrival();
@@ -162,7 +185,7 @@ async fn greet(drivers: Drivers, socket: PathBuf, on_arrival: Arc<dyn Fn() + Sen
     }
 }
 
-async fn register(drivers: &Drivers, socket: &Path) -> Result<DriverName, Setback> {
+async fn register(drivers: &Drivers, socket: &Path, part: Part) -> Result<DriverName, Setback> {
     let silence = |status| Setback::Silence(text(status));
     let mut registrar =
         Connection::open(socket).await.map_err(|error| Setback::Silence(error.to_string()))?;
@@ -175,6 +198,9 @@ async fn register(drivers: &Drivers, socket: &Path) -> Result<DriverName, Setbac
         let name = driver.name.clone();
         drivers.registry.register(socket, driver).map(|()| name)
     });
+    if part == Part::Visitor {
+        return result.map_err(Setback::Refusal);
+    }
     let error = result.as_ref().err().cloned().unwrap_or_default();
     let status = RegistrationStatus { plugin_registered: result.is_ok(), error };
     let told: Result<(), _> = registrar.call(NOTIFY, status, NOTIFY_TIMEOUT).await;

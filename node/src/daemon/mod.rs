@@ -14,11 +14,11 @@ pub(crate) mod service;
 pub(crate) mod settings;
 mod sharing;
 mod signals;
-mod sources;
+pub(crate) mod sources;
 mod status;
 mod survey;
-mod timers;
-mod workers;
+pub(crate) mod timers;
+pub(crate) mod workers;
 
 use std::fs::File;
 use std::io;
@@ -135,7 +135,7 @@ pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
     };
     let objects = Objects::default();
     let drivers = Drivers::new(root.path.clone(), objects.clone());
-    let watch_drivers = csi::watch(drivers.clone(), settings.lifetime, on_return(&sender));
+    let watch_drivers = csi::watch(drivers.clone(), settings.lifetime.into(), on_return(&sender));
     spawn(&sender, "watches for CSI drivers", |_| watch_drivers())?;
     let surroundings = Surroundings {
         settings: &settings,
@@ -159,7 +159,7 @@ pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
     let by_id =
         settings.cloud.as_ref().and_then(|it| it.by_id_dir.as_ref()).map(std::path::absolute);
     let by_id = by_id.transpose()?.map(ByIdDir).unwrap_or_default();
-    let peers = Peers { drivers, cluster, runtime: cri, instance, by_id };
+    let peers = Peers { drivers, cluster, runtime: cri, instance, by_id, kubelet: None };
     let host = Host::new(root.dir, objects, runtime).with_holds(holds.clone()).with_peers(peers);
     Driver::start(config, Workers::new(host, sender, recorder), holds, root.path, &settings)
         .run(&inbox)
@@ -179,13 +179,13 @@ fn open_cloud(
     Ok((cloud, instance))
 }
 
-fn host_name() -> io::Result<NodeName> {
+pub(crate) fn host_name() -> io::Result<NodeName> {
     let name = nix::unistd::gethostname()?.to_string_lossy().to_lowercase();
     NodeName::new(&name).or_else(|_| NodeName::new("localhost")).map_err(io::Error::other)
 }
 
 /// Each running operation holds a few descriptors, and a full node starts thousands at once.
-fn raise_descriptor_limit() {
+pub(crate) fn raise_descriptor_limit() {
     let raise = |(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
     if let Err(errno) = getrlimit(Resource::RLIMIT_NOFILE).and_then(raise) {
         tracing::warn!("cannot raise the limit on open files: {}", errno.desc());

@@ -92,7 +92,7 @@ fn pass_on(
 }
 
 /// Refuses manifests where a teardown would take them, or their subfolders, for a pod's leftovers.
-fn keep_apart(root: &Path, folder: &Path) -> io::Result<()> {
+pub(crate) fn keep_apart(root: &Path, folder: &Path) -> io::Result<()> {
     let (root, folder) = (source::resolve(root)?, source::resolve(folder)?);
     match SWEPT_FOLDERS.iter().find(|name| folder.starts_with(root.join(name))) {
         Some(name) => Err(io::Error::other(format!(

@@ -10,7 +10,7 @@ use super::Lifetime;
 /// A single run retries only what may be a passing failure, such as a mount that is busy.
 const QUICK_RETRIES: [Duration; 2] = [Duration::from_millis(20), Duration::from_millis(200)];
 
-pub(super) struct Timers {
+pub(crate) struct Timers {
     patience: Patience,
     backoff: Backoff,
     deadlines: BTreeMap<Subject, (Instant, Pace)>,
@@ -24,7 +24,7 @@ enum Patience {
 }
 
 impl Timers {
-    pub(super) fn new(lifetime: Lifetime) -> Self {
+    pub(crate) fn new(lifetime: Lifetime) -> Self {
         let patience = match lifetime {
             Lifetime::UntilStopped => Patience::Endless,
             Lifetime::Once(_) => Patience::Brief(BTreeMap::new()),
@@ -37,7 +37,7 @@ impl Timers {
         }
     }
 
-    pub(super) fn set(&mut self, subject: Subject, pace: Pace, now: Instant) {
+    pub(crate) fn set(&mut self, subject: Subject, pace: Pace, now: Instant) {
         self.cancel(&subject);
         let delay = match &mut self.patience {
             Patience::Brief(_) if pace == Pace::Renewal => None,
@@ -53,18 +53,18 @@ impl Timers {
         }
     }
 
-    pub(super) fn clear(&mut self, subject: &Subject) {
+    pub(crate) fn clear(&mut self, subject: &Subject) {
         self.cancel(subject);
         self.backoff.clear(subject);
     }
 
     /// The subjects whose wait for a cloud has timed out, and goes on.
-    pub(super) fn overdue(&self) -> impl Iterator<Item = &Subject> {
+    pub(crate) fn overdue(&self) -> impl Iterator<Item = &Subject> {
         self.backoff.overdue()
     }
 
     /// Makes the subject's timer due, if it has one.
-    pub(super) fn hasten(&mut self, subject: Subject, now: Instant) {
+    pub(crate) fn hasten(&mut self, subject: Subject, now: Instant) {
         if let Some(&(_, pace)) = self.deadlines.get(&subject) {
             self.cancel(&subject);
             self.arm(subject, now, pace);
@@ -72,7 +72,7 @@ impl Timers {
     }
 
     /// Makes the timer of every failure due.
-    pub(super) fn hasten_retries(&mut self, now: Instant) {
+    pub(crate) fn hasten_retries(&mut self, now: Instant) {
         let retries = self.deadlines.iter().filter(|(_, (_, pace))| *pace == Pace::Backoff);
         let subjects: Vec<_> = retries.map(|(subject, _)| subject.clone()).collect();
         subjects.into_iter().for_each(|subject| self.hasten(subject, now));
@@ -89,11 +89,11 @@ impl Timers {
         }
     }
 
-    pub(super) fn next_deadline(&self) -> Option<Instant> {
+    pub(crate) fn next_deadline(&self) -> Option<Instant> {
         self.queue.first().map(|(deadline, _)| *deadline)
     }
 
-    pub(super) fn pop_due(&mut self, now: Instant) -> Option<Subject> {
+    pub(crate) fn pop_due(&mut self, now: Instant) -> Option<Subject> {
         let (_, subject) = self.queue.first().filter(|(deadline, _)| *deadline <= now)?.clone();
         self.cancel(&subject);
         Some(subject)

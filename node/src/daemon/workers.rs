@@ -119,7 +119,8 @@ fn lock(progress: &Mutex<Progress>) -> MutexGuard<'_, Progress> {
     progress.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn drive(mut operation: Operation, perform: impl Fn(&Effect) -> Outcome) -> Report {
+/// Runs an operation to its end. A panic is its failure.
+pub(crate) fn drive(mut operation: Operation, perform: impl Fn(&Effect) -> Outcome) -> Report {
     let run = || {
         loop {
             match operation.next() {

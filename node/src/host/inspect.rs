@@ -18,7 +18,7 @@ use super::resolve::{
 use super::{names, subpath, table};
 
 /// What a mount answers once its server, its daemon or its disk is gone.
-const SIGNS_OF_DEATH: [Errno; 7] = [
+pub(super) const SIGNS_OF_DEATH: [Errno; 7] = [
     Errno::ENOTCONN,
     Errno::ESTALE,
     Errno::EIO,

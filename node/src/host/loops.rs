@@ -4,12 +4,13 @@
 //! backing file, as a kubelet's are. That path is lost when its mount is detached, as happens when
 //! the mount namespace in which we ran ends, so ours also carry a digest of it as their name.
 
-use std::ffi::OsStr;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
+use std::path::PathBuf;
 
 use mountright_model::{ErrorKind, FileKind, Path};
 use nix::errno::Errno;
@@ -99,22 +100,34 @@ enum Backing {
 }
 
 fn backing(device: &OsStr, path: &std::path::Path) -> io::Result<Backing> {
+    Ok(match backing_file(device)? {
+        Some(file) if file == path => Backing::This,
+        Some(file) if file.as_os_str() == "/" => Backing::Detached,
+        Some(_) | None => Backing::Other,
+    })
+}
+
+/// Each loop device that is attached, and its backing file. None is opened.
+pub(crate) fn all() -> io::Result<Vec<(OsString, PathBuf)>> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir("/sys/block")? {
+        let name = entry?.file_name();
+        found.extend(backing_file(&name)?.map(|file| (name, file)));
+    }
+    Ok(found)
+}
+
+pub(super) fn backing_file(device: &OsStr) -> io::Result<Option<PathBuf>> {
     let attribute = std::path::Path::new("/sys/block").join(device).join("loop/backing_file");
     let line = match fs::read(attribute) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Backing::Other),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
         // It was detached between the opening and the reading.
-        Err(error) if error.raw_os_error() == Some(Errno::ENODEV as i32) => Vec::new(),
+        Err(error) if error.raw_os_error() == Some(Errno::ENODEV as i32) => return Ok(None),
         result => result?,
     };
     // The kernel adds this once the device's own node is gone, as after its disk was pulled.
-    let is = |path: &[u8]| matches!(line.strip_prefix(path), Some(b"\n" | b" (deleted)\n"));
-    Ok(if is(path.as_os_str().as_bytes()) {
-        Backing::This
-    } else if is(b"/") {
-        Backing::Detached
-    } else {
-        Backing::Other
-    })
+    let file = line.strip_suffix(b" (deleted)\n").or(line.strip_suffix(b"\n"));
+    Ok(file.map(|file| OsStr::from_bytes(file).into()))
 }
 
 fn name_for(path: &std::path::Path) -> [u8; 64] {

@@ -6,11 +6,13 @@ mod disk;
 mod fault;
 mod files;
 mod group;
+pub(crate) mod health;
 mod inspect;
 mod ioctl;
-mod loops;
+pub(crate) mod loops;
 mod mounts;
 pub(crate) mod names;
+mod naming;
 mod nfs;
 mod objects;
 mod options;
@@ -41,8 +43,10 @@ use crate::cluster::Cluster;
 use crate::cri::Cri;
 use crate::csi::{Drivers, Order};
 use crate::holds::Holds;
+use crate::kubelet::Kubelet;
 
 const NO_CLUSTER: &str = "there is no API server to ask";
+const NO_KUBELET: &str = "there is no kubelet to ask";
 const NO_CLOUD: &str = "there is no cloud to ask";
 
 /// What is known of the node's container runtime.
@@ -73,6 +77,7 @@ pub(crate) struct Peers {
     pub(crate) runtime: Option<Cri>,
     pub(crate) instance: Option<Instance>,
     pub(crate) by_id: ByIdDir,
+    pub(crate) kubelet: Option<Kubelet>,
 }
 
 impl Host {
@@ -198,6 +203,15 @@ impl Host {
             Effect::WriteInUse(names) => Ok(cluster()?.write_in_use(names).map(done)?),
             Effect::WriteClaimSize(claim, size) => {
                 Ok(cluster()?.write_claim_size(claim, *size).map(done)?)
+            }
+            Effect::AskManager(pod) => {
+                let Peers { kubelet, cluster, runtime, .. } = &self.peers;
+                let no_kubelet = || Fault::new(ErrorKind::Unavailable, NO_KUBELET);
+                let kubelet = kubelet.as_ref().ok_or_else(no_kubelet)?;
+                Ok(Outcome::Tenancy(kubelet.tenancy(pod, cluster.as_ref(), runtime.as_ref())?))
+            }
+            Effect::NameVolume(place) => {
+                Ok(Outcome::Volumes(naming::candidates(at, self.cluster(), place)))
             }
             _ => Err(Fault::new(ErrorKind::Unavailable, "this node cannot do that")),
         }

@@ -15,14 +15,24 @@ const MOST_REREADS: usize = 3;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Mount {
     pub(crate) id: u64,
+    /// The mount that it is on.
+    pub(crate) parent: u64,
     /// The filesystem's device number, as `major:minor`.
     pub(crate) device: OsString,
     /// Which directory of the filesystem is mounted.
     pub(crate) subtree: PathBuf,
     pub(crate) point: PathBuf,
+    pub(crate) filesystem: OsString,
     pub(crate) source: PathBuf,
     /// The group of mounts with which it shares mounts and unmounts, if any.
     pub(crate) peer_group: Option<u64>,
+}
+
+impl Mount {
+    /// Whether it shows what `other` does, or a part of that.
+    pub(crate) fn is_view_of(&self, other: &Self) -> bool {
+        self.device == other.device && self.subtree.starts_with(&other.subtree)
+    }
 }
 
 /// The mounts in the table `file` that are `relevant`.
@@ -34,6 +44,15 @@ pub(crate) fn read(file: &Path, relevant: impl Fn(&Mount) -> bool) -> io::Result
 /// The mounts at or below `path`. Only whole components match.
 pub(crate) fn read_below(file: &Path, path: &Path) -> io::Result<Vec<Mount>> {
     read(file, |mount| mount.point.starts_with(path))
+}
+
+/// Our mounts at or below `path`, where another manager may be mounting without a pause. One that
+/// it has just made or removed may be missing.
+pub(crate) fn read_busy(path: &Path) -> io::Result<Vec<Mount>> {
+    read_below(OURS.as_ref(), path).or_else(|_| {
+        let all = parse(&fs::read(OURS)?)?;
+        Ok(all.into_iter().filter(|mount| mount.point.starts_with(path)).collect())
+    })
 }
 
 fn read_until_steady(
@@ -66,15 +85,16 @@ fn parse_line(line: &[u8]) -> Option<Mount> {
     let fields: Vec<&[u8]> = line.split(|byte| *byte == b' ').collect();
     let [id, parent, device, subtree, point, _flags, rest @ ..] = &fields[..] else { return None };
     let separator = rest.iter().position(|field| *field == b"-")?;
-    let [_filesystem, source, _options, ..] = &rest[separator + 1..] else { return None };
+    let [filesystem, source, _options, ..] = &rest[separator + 1..] else { return None };
     let number = |field| str::from_utf8(field).ok()?.parse::<u64>().ok();
-    number(parent)?;
     let shared = rest[..separator].iter().find_map(|field| field.strip_prefix(b"shared:"));
     Some(Mount {
         id: number(id)?,
+        parent: number(parent)?,
         device: unescape(device),
         subtree: unescape(subtree).into(),
         point: unescape(point).into(),
+        filesystem: unescape(filesystem),
         source: unescape(source).into(),
         peer_group: shared.and_then(number),
     })

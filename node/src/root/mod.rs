@@ -3,6 +3,7 @@
 mod kubelet;
 mod namespace;
 mod record;
+mod visit;
 
 use std::fs::{self, DirBuilder, File, TryLockError};
 use std::os::unix::fs::{DirBuilderExt, OpenOptionsExt};
@@ -10,8 +11,9 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
-pub(crate) use self::kubelet::check_for_kubelet;
+pub(crate) use self::kubelet::{SOCKET as KUBELET_SOCKET, check_for_kubelet};
 use self::record::{Mark, RootRecord};
+pub(crate) use self::visit::{Intent, Occupant};
 use crate::host::resolve::by_descriptor;
 
 /// The folder of the root that holds what a kubelet does not have.
@@ -57,7 +59,7 @@ fn cannot<E: Into<io::Error>>(action: impl Into<String>) -> impl FnOnce(E) -> Re
     |cause| Refusal::Io { action: action.into(), cause: cause.into() }
 }
 
-/// A root that is ours and locked.
+/// An open root. One that was claimed is ours and locked.
 pub(crate) struct Root {
     /// The lock lasts until every copy of this descriptor is closed.
     pub(crate) dir: File,
@@ -81,7 +83,7 @@ impl Root {
             (Mark::Damaged, Foreign::Refuse) => return Err(Refusal::Damaged),
         };
         let current = RootRecord::of_this_process(&path).map_err(cannot("read /proc"))?;
-        namespace::check(&current, previous.as_ref())?;
+        namespace::check(&current, previous.as_ref(), None)?;
         if previous.as_ref() != Some(&current) {
             record::write(&held, &current).map_err(cannot(format!("write {}", record::FILE)))?;
         }
@@ -94,6 +96,10 @@ fn open_or_make(path: &Path) -> io::Result<File> {
         // Opening it says better what is wrong with a file in its place.
         if error.kind() == io::ErrorKind::AlreadyExists { Ok(()) } else { Err(error) }
     })?;
+    open(path)
+}
+
+fn open(path: &Path) -> io::Result<File> {
     File::options().read(true).custom_flags(nix::libc::O_DIRECTORY).open(path)
 }
 

@@ -15,9 +15,15 @@ use crate::host::{names, table};
 /// A mount as every namespace sees it: its place in the root, its device and its subtree.
 type SharedView = (PathBuf, OsString, PathBuf);
 
-/// Compares our mounts with those of the namespace that last managed the root, and of process 1.
-pub(super) fn check(current: &RootRecord, previous: Option<&RootRecord>) -> Result<(), Refusal> {
-    let mut witnesses = vec![(1, &current.path)];
+/// Compares our mounts with those of the namespace that last managed the root, of the kubelet
+/// that runs on it, and of process 1.
+pub(super) fn check(
+    current: &RootRecord,
+    previous: Option<&RootRecord>,
+    kubelet: Option<u32>,
+) -> Result<(), Refusal> {
+    let mut witnesses =
+        [1].into_iter().chain(kubelet).map(|it| (it, &current.path)).collect::<Vec<_>>();
     if let Some(previous) = previous
         && previous.boot_id == current.boot_id
         && previous.mount_namespace != current.mount_namespace
@@ -25,12 +31,17 @@ pub(super) fn check(current: &RootRecord, previous: Option<&RootRecord>) -> Resu
         let processes = processes_in(&previous.mount_namespace).map_err(cannot("list /proc"))?;
         witnesses.extend(processes.into_iter().map(|process| (process, &previous.path)));
     }
-    let ours = mounts(table::OURS, &current.path).map_err(cannot("read the mount table"))?;
+    let read_ours = || mounts(table::OURS, &current.path).map_err(cannot("read the mount table"));
+    let mut ours = read_ours()?;
     for (process, root) in witnesses {
         let theirs = match mounts(&format!("/proc/{process}/mountinfo"), root) {
             Err(error) if is_out_of_sight(&error) => continue,
             result => result.map_err(cannot("read the mount table"))?,
         };
+        if !theirs.is_subset(&ours) {
+            // A manager that runs may have made a mount between the two readings.
+            ours.extend(read_ours()?);
+        }
         if let Some((place, ..)) = theirs.difference(&ours).next() {
             return Err(Refusal::HiddenMount { process, point: Path::new(root).join(place) });
         }

@@ -14,9 +14,7 @@ use mountright_model::{
 
 use super::needs::Needs;
 use super::news::Need;
-
-/// Marks the server's copy of a static pod, which has another UID than the pod that runs.
-const MIRROR: &str = "kubernetes.io/config.mirror";
+use crate::cluster::MIRROR;
 
 /// Every CSIDriver by name, once they have been listed.
 pub(super) type DriverObjects = Option<BTreeMap<String, Arc<CSIDriver>>>;

@@ -1,0 +1,133 @@
+//! The cluster at one moment, for a visitor. It only gets and lists, and never a Secret.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use k8s_openapi::api::core::v1::{self as api, Node, PersistentVolume};
+use k8s_openapi::api::storage::v1::CSIDriver;
+use mountright_model::manifests::Context;
+use mountright_model::manifests::live::{Binding, LivePod, Related};
+use mountright_model::{
+    CsiVolume, DriverName, Error, InnerName, NodeStatus, ObjectName, Pod, PodUid, Unresolved,
+    VolumeHandle,
+};
+
+use super::api::{Api, Failure, Url};
+use super::{Cluster, MIRROR, claim, follow, node};
+use crate::tasks::block_on;
+
+/// A node's pods and status.
+pub(crate) struct Snapshot {
+    /// A mirror pod stands for its static pod, under the UID that that has on the node.
+    pub(crate) pods: Vec<Arc<Pod>>,
+    pub(crate) status: NodeStatus,
+    drivers: BTreeMap<String, Arc<CSIDriver>>,
+}
+
+/// A listed pod as the node knows it.
+pub(crate) struct PodIdentity {
+    pub(crate) name: ObjectName,
+    pub(crate) uid: PodUid,
+    pub(crate) has_finished: bool,
+}
+
+struct Reader<'a> {
+    api: &'a Api,
+    drivers: &'a BTreeMap<String, Arc<CSIDriver>>,
+    /// A claim that could not be read may be of any volume, so the snapshot would not be whole.
+    failure: Option<Failure>,
+}
+
+impl Snapshot {
+    /// Whether the controller attaches the volumes of `driver`.
+    pub(crate) fn attaches(&self, driver: &DriverName) -> bool {
+        self.drivers.get(driver.as_str()).is_none_or(|it| it.spec.attach_required != Some(false))
+    }
+}
+
+impl Cluster {
+    /// Fails if there is no such Node, since under a wrong name every pod would seem gone.
+    pub(crate) fn snapshot(&self, context: &Context) -> Result<Snapshot, Error> {
+        let node: Node = block_on(self.api.get(&self.url()))?;
+        let drivers: Vec<CSIDriver> =
+            block_on(follow::list(&self.api, &Url::all::<CSIDriver>(None)))?;
+        let named = |it: CSIDriver| (it.metadata.name.clone().unwrap_or_default(), Arc::new(it));
+        let drivers = drivers.into_iter().map(named).collect();
+        let mut context = context.clone();
+        context.node_name = Some(self.node.clone());
+        context.node_labels = Some(node.metadata.labels.clone().unwrap_or_default());
+        let mut reader = Reader { api: &self.api, drivers: &drivers, failure: None };
+        let mut resolve = |pod: &api::Pod| {
+            let uid = identify(pod)?.uid;
+            let mut pod = LivePod::new(uid.clone(), pod, &context, &mut reader).pod;
+            pod.uid = uid;
+            Some(Arc::new(pod))
+        };
+        let pods = self.pods()?.iter().filter_map(&mut resolve).collect();
+        match reader.failure {
+            Some(failure) => Err(failure.into()),
+            None => Ok(Snapshot { pods, status: node::status(&node), drivers }),
+        }
+    }
+
+    pub(crate) fn pod_identities(&self) -> Result<Vec<PodIdentity>, Error> {
+        Ok(self.pods()?.iter().filter_map(identify).collect())
+    }
+
+    fn pods(&self) -> Result<Vec<api::Pod>, Failure> {
+        let url = Url::all::<api::Pod>(None).having("spec.nodeName", self.node.as_str());
+        block_on(follow::list(&self.api, &url))
+    }
+
+    /// The CSI volume of one PersistentVolume. A node's identity may read only those of its pods.
+    pub(crate) fn csi_volume(&self, name: &InnerName) -> Option<CsiVolume> {
+        csi_volume(block_on(self.api.get(&Url::global::<PersistentVolume>(name.as_str()))).ok()?)
+    }
+
+    /// The CSI volumes that the Node's status names, and with the right to list them, all others.
+    pub(crate) fn csi_volumes(&self) -> Vec<CsiVolume> {
+        let status = self.read_node().unwrap_or_default();
+        let named = status.in_use.iter().chain(status.attached.keys());
+        let all = block_on(follow::list(&self.api, &Url::all::<PersistentVolume>(None)));
+        let all = all.unwrap_or_default().into_iter().filter_map(csi_volume);
+        named.filter_map(|name| name.csi_volume()).chain(all).collect()
+    }
+}
+
+fn identify(pod: &api::Pod) -> Option<PodIdentity> {
+    let about = &pod.metadata;
+    let mirrored = about.annotations.as_ref().and_then(|all| all.get(MIRROR));
+    let phase = pod.status.as_ref().and_then(|status| status.phase.as_deref());
+    Some(PodIdentity {
+        name: ObjectName::new(about.namespace.as_deref()?, about.name.as_deref()?),
+        uid: PodUid::new(mirrored.or(about.uid.as_ref())?).ok()?,
+        has_finished: matches!(phase, Some("Succeeded" | "Failed")),
+    })
+}
+
+fn csi_volume(volume: PersistentVolume) -> Option<CsiVolume> {
+    let csi = volume.spec?.csi?;
+    let (driver, handle) = (DriverName::new(&csi.driver), VolumeHandle::new(&csi.volume_handle));
+    Some(CsiVolume { driver: driver.ok()?, handle: handle.ok()? })
+}
+
+impl Related for Reader<'_> {
+    fn claim(&mut self, name: &ObjectName) -> Result<Binding, Unresolved> {
+        let lookup = match &self.failure {
+            Some(failure) => Err(failure.clone()),
+            None => block_on(claim::look_up(self.api, name)),
+        };
+        lookup.unwrap_or_else(|failure| {
+            let why = Unresolved::Lookup(failure.to_string().into());
+            // A pod that was deleted a moment ago takes the right to read its claims with it.
+            if !failure.is(http::StatusCode::FORBIDDEN) {
+                self.failure = Some(failure);
+            }
+            Err(why)
+        })
+    }
+
+    fn driver(&mut self, name: &DriverName) -> Result<Option<Arc<CSIDriver>>, Unresolved> {
+        Ok(self.drivers.get(name.as_str()).cloned())
+    }
+}

@@ -1,0 +1,157 @@
+//! Running the engine until it has nothing more to do.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs::File;
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use mountright_engine::{Command, Config, Input, Operation, Reconciler, Report, Subject, TaskKind};
+use mountright_model::{Effect, Error, ErrorKind, Event, Outcome, Path, Unnamed};
+
+use crate::daemon::Lifetime;
+use crate::daemon::timers::Timers;
+use crate::daemon::workers::drive;
+use crate::{Host, root};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Manner {
+    /// Only operations that read are run.
+    Rehearse,
+    Apply,
+}
+
+/// The host, as a visitor may use it.
+pub(super) struct Hands {
+    pub(super) host: Host,
+    /// Mounts in which nothing is read.
+    pub(super) hung: Vec<Path>,
+    /// The root, if a kubelet that starts on it must stop us.
+    pub(super) exclusive: Option<File>,
+    pub(super) seen: Mutex<Seen>,
+}
+
+/// What effects showed in passing.
+#[derive(Clone, Default)]
+pub(super) struct Seen {
+    pub(super) lost_records: BTreeSet<Unnamed>,
+    pub(super) quarantined: BTreeSet<Path>,
+}
+
+pub(super) struct Pass {
+    pub(super) reconciler: Reconciler,
+    /// The operations that succeeded or were rehearsed, in order.
+    pub(super) done: Vec<(Subject, TaskKind)>,
+    pub(super) running: BTreeMap<Subject, TaskKind>,
+    pub(super) hands: Arc<Hands>,
+    manner: Manner,
+    patience: Duration,
+    timers: Timers,
+    reports: (Sender<(Subject, Report)>, Receiver<(Subject, Report)>),
+}
+
+impl Hands {
+    pub(super) fn perform(&self, effect: &Effect) -> Outcome {
+        let refuse = |why: &str| Outcome::Failed(Error::new(ErrorKind::Unavailable, why));
+        if let Effect::ListDir(path) | Effect::ReadRecord(path, _) = effect
+            && self.hung.iter().any(|point| path.starts_with(point))
+        {
+            return refuse("it is in a mount that does not answer");
+        }
+        if let Some(Err(why)) = self.exclusive.as_ref().map(root::check_for_kubelet) {
+            return refuse(&why.to_string());
+        }
+        let outcome = self.host.perform(effect);
+        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Effect::NameVolume(place) = effect {
+            seen.lost_records.insert(place.clone());
+        } else if let (Effect::Quarantine(path), Outcome::Done) = (effect, &outcome) {
+            seen.quarantined.insert(path.clone());
+        }
+        outcome
+    }
+
+    pub(super) fn seen(&self) -> Seen {
+        self.seen.lock().unwrap_or_else(PoisonError::into_inner).clone()
+    }
+}
+
+impl Pass {
+    /// Returns once the root is scanned. Each wait for operations lasts no longer than `patience`.
+    pub(super) fn scan(config: Config, hands: Hands, manner: Manner, patience: Duration) -> Self {
+        let (reconciler, commands) = Reconciler::start(config);
+        let mut pass = Self {
+            reconciler,
+            done: Vec::new(),
+            running: BTreeMap::new(),
+            hands: hands.into(),
+            manner,
+            patience,
+            timers: Timers::new(Lifetime::Once(patience)),
+            reports: mpsc::channel(),
+        };
+        pass.obey(commands);
+        pass.settle();
+        pass
+    }
+
+    /// What this starts is not heard of again until [`Self::settle`].
+    pub(super) fn learn(&mut self, events: Vec<Event>) {
+        events.into_iter().for_each(|event| self.feed(Input::Event(event)));
+    }
+
+    pub(super) fn settle(&mut self) {
+        let end = Instant::now().checked_add(self.patience);
+        while !self.running.is_empty() || self.timers.next_deadline().is_some() {
+            let now = Instant::now();
+            if end.is_some_and(|end| end <= now) {
+                return;
+            } else if let Some(subject) = self.timers.pop_due(now) {
+                self.feed(Input::TimerFired(subject));
+                continue;
+            }
+            let next = end.into_iter().chain(self.timers.next_deadline()).min();
+            let wait = next.map_or(Duration::MAX, |next| next.saturating_duration_since(now));
+            let Ok((subject, report)) = self.reports.1.recv_timeout(wait) else { continue };
+            let kind = self.running.remove(&subject).filter(|_| report.problem().is_none());
+            self.done.extend(kind.map(|kind| (subject.clone(), kind)));
+            self.feed(Input::Finished(subject, report));
+        }
+    }
+
+    fn feed(&mut self, input: Input) {
+        let commands = self.reconciler.handle(input);
+        self.obey(commands);
+    }
+
+    fn obey(&mut self, commands: Vec<Command>) {
+        for command in commands {
+            match command {
+                Command::Start(operation) => self.start(operation),
+                Command::SetTimer(subject, pace) => self.timers.set(subject, pace, Instant::now()),
+                Command::ClearTimer(subject) => self.timers.clear(&subject),
+                Command::Notice(_) | _ => {}
+            }
+        }
+    }
+
+    fn start(&mut self, operation: Operation) {
+        let (subject, hands, sender) =
+            (operation.subject(), self.hands.clone(), self.reports.0.clone());
+        self.running.insert(subject.clone(), operation.kind());
+        let at_once =
+            operation.rehearsal().filter(|_| self.manner == Manner::Rehearse).or_else(|| {
+                let work = move || {
+                    let subject = operation.subject();
+                    let _ =
+                        sender.send((subject, drive(operation, |effect| hands.perform(effect))));
+                };
+                let error = thread::Builder::new().spawn(work).err()?;
+                Some(Report::aborted(&format!("cannot start a thread: {error}")))
+            });
+        if let Some(report) = at_once {
+            let _ = self.reports.0.send((subject, report));
+        }
+    }
+}

@@ -1,0 +1,94 @@
+//! The root that is visited, and the programs around it.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::thread;
+
+use mountright_engine::{Config, Mandate};
+use mountright_model::Path;
+
+use super::listing::Sources;
+use super::{Error, Options};
+use crate::cri::Cri;
+use crate::csi::{self, Drivers, Part};
+use crate::holds::HoldRecords;
+use crate::host::{Peers, names};
+use crate::kubelet::Kubelet;
+use crate::root::{Intent, Occupant, Root};
+use crate::{Host, Objects, Runtime, daemon, procfs};
+
+pub(super) struct Site<'a> {
+    pub(super) options: &'a Options,
+    pub(super) root: Root,
+    pub(super) occupant: Occupant,
+    pub(super) sources: Sources,
+    pub(super) config: Config,
+    drivers: Drivers,
+}
+
+impl<'a> Site<'a> {
+    pub(super) fn open(options: &'a Options, intent: Intent) -> Result<Self, Error> {
+        daemon::raise_descriptor_limit();
+        let given = &options.root_dir.0;
+        let (root, occupant) =
+            Root::visit(given, intent).map_err(|refusal| Error::Root(given.clone(), refusal))?;
+        let mut config = Config::new(options.node_name.clone().map_or_else(daemon::host_name, Ok)?);
+        config.mandate =
+            if occupant == Occupant::Kubelet { Mandate::CleanBeside } else { Mandate::Clean };
+        let sources = Sources::open(options, &root.path, &mut config)?;
+        let drivers = Drivers::new(root.path.clone(), Objects::default());
+        // No driver hears of a visit that changes nothing.
+        if intent == Intent::Change {
+            let watch = csi::watch(drivers.clone(), Part::Visitor, Arc::new(|| {}));
+            thread::Builder::new().spawn(watch)?;
+        }
+        Ok(Self { options, root, occupant, sources, config, drivers })
+    }
+
+    /// An interpreter for one pass.
+    pub(super) fn host(&self) -> Result<Host, Error> {
+        let peers = Peers {
+            drivers: self.drivers.clone(),
+            cluster: self.sources.cluster().cloned(),
+            runtime: self.options.runtime_endpoint.as_ref().map(|it| Cri(it.0.clone())),
+            kubelet: Some(Kubelet::new(self.root.path.clone())),
+            ..Peers::default()
+        };
+        let runtime =
+            if self.options.no_runtime { Runtime::VouchedAbsent } else { Runtime::Unknown };
+        let holds = HoldRecords::peek(&self.root.dir, procfs::boot_id()?)?;
+        let host = Host::new(self.root.dir.try_clone()?, Objects::default(), runtime);
+        Ok(host.with_holds(holds).with_peers(peers))
+    }
+
+    pub(super) fn absolute(&self, path: &Path) -> PathBuf {
+        self.root.path.join(names::to_os(path.as_str()))
+    }
+
+    /// What limits the findings.
+    pub(super) fn notes(&self) -> Vec<&'static str> {
+        let (has_source, has_runtime) = (self.options.has_source(), self.options.has_runtime());
+        let notes = [
+            (
+                !self.root.path.join("pods").exists(),
+                "There is no pods/ here, so this may not be a kubelet's root.",
+            ),
+            (
+                !has_source,
+                "With no source of pods, this is only what the disk shows. Pass --kubeconfig or \
+                 --manifests to find orphans.",
+            ),
+            (
+                has_source && !has_runtime,
+                "No runtime was asked, so a live static pod may be taken for an orphan. Pass \
+                 --runtime-endpoint.",
+            ),
+            (
+                self.occupant == Occupant::Mountright,
+                "mountright-node runs on this root, and cleans it by itself. Its `status` says what \
+                 it waits for.",
+            ),
+        ];
+        notes.into_iter().filter_map(|(holds, note)| holds.then_some(note)).collect()
+    }
+}

@@ -12,6 +12,7 @@ mod confinement;
 mod control;
 mod daemon;
 mod disks;
+mod doctor;
 mod effects;
 mod groups;
 mod growth;

@@ -32,6 +32,9 @@ pub(crate) struct Cluster {
     /// The disks whose pod was deleted before they had a filesystem. The licence to finish one
     /// ends with its pod, so if it is left half formatted, it counts as damaged.
     pub(crate) abandoned: BTreeSet<DiskId>,
+    /// The volumes that were found mounted, and detached or not in use, and have not been both
+    /// attached and in use since.
+    pub(crate) exposed: BTreeSet<UniqueName>,
     /// Whether the node is unchanged since the engine read it for an update.
     read_is_fresh: bool,
 }
@@ -168,6 +171,9 @@ impl Cluster {
     fn move_version_on(&mut self) {
         self.read_is_fresh = false;
         self.late_writes.clear();
+        let mut exposed = std::mem::take(&mut self.exposed);
+        exposed.retain(|name| !(self.is_attached(name) && self.in_use.contains(name)));
+        self.exposed = exposed;
     }
 
     /// Whether an active pod asks for the attachable volume that has this staging.

@@ -7,8 +7,8 @@ use mountright_model::manifests;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-/// The newest version of the world, scenario and report formats.
-const CURRENT: u32 = 1;
+/// The version that every format began with, and the newest of most.
+const FIRST: u32 = 1;
 
 /// Input that cannot be used: a world, a scenario or a manifest.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -30,7 +30,13 @@ impl From<manifests::ManifestError> for Error {
 /// A format version that this release reads.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(try_from = "Stated")]
-pub(crate) struct Version(u32);
+pub(crate) struct Version<const NEWEST: u32 = FIRST>(u32);
+
+impl<const NEWEST: u32> Version<NEWEST> {
+    pub(crate) fn is_first(self) -> bool {
+        self.0 == FIRST
+    }
+}
 
 #[derive(Deserialize)]
 #[serde(untagged, expecting = "`version` must be a whole number, without quotes")]
@@ -38,21 +44,21 @@ enum Stated {
     Number(u32),
 }
 
-impl Default for Version {
+impl<const NEWEST: u32> Default for Version<NEWEST> {
     fn default() -> Self {
-        Self(CURRENT)
+        Self(FIRST)
     }
 }
 
-impl TryFrom<Stated> for Version {
+impl<const NEWEST: u32> TryFrom<Stated> for Version<NEWEST> {
     type Error = String;
 
     fn try_from(Stated::Number(version): Stated) -> Result<Self, String> {
         match version {
-            CURRENT => Ok(Self(version)),
             0 => Err("there is no format version 0".into()),
+            _ if version <= NEWEST => Ok(Self(version)),
             _ => Err(format!(
-                "format version {version} is newer than this release, which reads up to {CURRENT}"
+                "format version {version} is newer than this release, which reads up to {NEWEST}"
             )),
         }
     }
@@ -63,16 +69,24 @@ pub(crate) fn read(path: &Path) -> Result<String, Error> {
     manifests::decode_text(&bytes).map_err(|cause| Error::new(path.display(), cause))
 }
 
-/// Reads the version first, so that a newer file is refused as such and not for its new fields.
+/// Reads a format that has only one version.
 pub(crate) fn parse<T: DeserializeOwned>(origin: &str, text: &str) -> Result<T, Error> {
+    parse_up_to::<FIRST, T>(origin, text)
+}
+
+/// Reads the version first, so that a newer file is refused as such and not for its new fields.
+pub(crate) fn parse_up_to<const NEWEST: u32, T: DeserializeOwned>(
+    origin: &str,
+    text: &str,
+) -> Result<T, Error> {
     #[derive(Deserialize)]
-    struct Header {
+    struct Header<const NEWEST: u32> {
         #[serde(rename = "version")]
-        _version: Version,
+        _version: Version<NEWEST>,
     }
     let failed = |cause: serde_saphyr::Error| {
         Error::new(origin, cause.to_string().trim_start_matches("error: "))
     };
-    serde_saphyr::from_str::<Header>(text).map_err(failed)?;
+    serde_saphyr::from_str::<Header<NEWEST>>(text).map_err(failed)?;
     serde_saphyr::from_str(text).map_err(failed)
 }

@@ -66,7 +66,7 @@ pub use self::property::Property;
 pub use self::recording::{Difference, Lapse, Playback, Recording};
 pub use self::scenario::{Replay, Scenario};
 pub use self::simulate::{Coverage, Digest, Failure, Length, Shard, Simulation, Summary};
-pub use self::world::{Demonstration, ManifestWorlds, Tier, World};
+pub use self::world::{Demonstration, ManifestWorlds, Split, Tier, World};
 
 /// Runs `work` on a thread with a large stack, since finding cycles recurses along paths.
 fn on_deep_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {

@@ -52,6 +52,8 @@ pub(crate) struct PodInfo {
     pub(crate) uid: PodUid,
     pub(crate) source: Source,
     pub(crate) start: Start,
+    /// Whether it starts with a volume of a plugin that the engine does not know.
+    pub(crate) has_foreign_slot: bool,
     pub(crate) uses: Vec<Use>,
 }
 
@@ -213,6 +215,8 @@ impl Setting {
                 "`reduction` is not sound with power cuts, or faults that tamper with files".into(),
             );
         }
+        world.check_found()?;
+        world.check_split()?;
         let mut volumes = volumes(&world)?;
         let pods = pods(&world, &volumes)?;
         for (id, pod) in pods.iter().enumerate() {
@@ -436,7 +440,8 @@ fn pods(world: &Definition, volumes: &[VolumeInfo]) -> Result<Vec<PodInfo>, Stri
             let forms = forms.collect::<Result<_, _>>().map_err(|cause| cause.to_string())?;
             uses.push(Use { volume, access, forms });
         }
-        pods.push(PodInfo { uid, source: pod.source, start: pod.start, uses });
+        let has_foreign_slot = pod.has_foreign_slot();
+        pods.push(PodInfo { uid, source: pod.source, start: pod.start, has_foreign_slot, uses });
     }
     Ok(pods)
 }
@@ -452,7 +457,7 @@ fn subjects(pods: &[PodInfo]) -> Vec<SubjectInfo> {
     }
     for (id, pod) in pods.iter().enumerate() {
         add(Subject::Pod(pod.uid.clone()), Some(id), None, Era::First);
-        if pod.start == Start::Orphaned {
+        if pod.has_foreign_slot {
             add(Subject::Slot(foreign_slot(&pod.uid)), Some(id), None, Era::First);
         }
         for used in &pod.uses {

@@ -1,10 +1,13 @@
 //! The state in which a world begins.
 
+mod found;
+
 use std::sync::Arc;
 
 use mountright_engine::Attacher;
 use mountright_model::{
-    DiskContent, DiskId, Effect, FsType, Mode, MountOptions, Path, PodPhase, VolumeHandle, layout,
+    DiskContent, DiskId, Effect, FsType, Mode, MountOptions, Path, PodPhase, PodUid, VolumeHandle,
+    layout,
 };
 
 use crate::cluster::{Cluster, Edition};
@@ -16,7 +19,7 @@ use crate::host::{
 use crate::moves::Budget;
 use crate::setting::{Freedom, PodId, Setting, VolumeInfo, foreign_slot, mount_point};
 use crate::state::State;
-use crate::world::{CrashKind, FaultKind, Kind, Runtime, Start, Trait};
+use crate::world::{CrashKind, FaultKind, Kind, PodMark, Runtime, Start, Trait};
 
 /// The device of the disk that can swap names with the one at `device`.
 pub(crate) fn neighbour(device: &Path) -> Path {
@@ -54,14 +57,15 @@ pub(crate) fn initial_state(setting: &Setting) -> State {
     let is_kubelets =
         |pod: &PodId| matches!(setting.pods[*pod].start, Start::Inherited | Start::Orphaned);
     let inherited: Vec<PodId> = (0..setting.pods.len()).filter(is_kubelets).collect();
-    if inherited.is_empty() {
+    if inherited.is_empty() && !setting.world.has_marks() {
         return state;
     }
     let (mut host, mut cluster) = (Host::clone(&state.host), Cluster::clone(&state.cluster));
     for pod in inherited {
         leave_as_a_kubelet_would(setting, pod, &mut host, &mut cluster);
     }
-    State::boot(setting, Arc::new(host), Arc::new(cluster), state.budget)
+    let (host, cluster) = found::apply(setting, host, cluster);
+    State::boot(setting, host, cluster, state.budget)
 }
 
 fn make_dirs(host: &mut Host, path: &Path) {
@@ -81,7 +85,8 @@ fn furnished_host(setting: &Setting) -> Host {
     let mut host = Host::default();
     host.traits.can_lose_power = setting.allows_crash(CrashKind::PowerCut);
     host.traits.has_runtime = setting.world.runtime == Runtime::Answers;
-    if setting.allows(FaultKind::StrayMount) {
+    let mut pods = setting.world.pods.values();
+    if setting.allows(FaultKind::StrayMount) || pods.any(|it| it.has(PodMark::StrayMount)) {
         put_data_dir(&mut host, &bystander());
     }
     for (id, form) in setting.forms() {
@@ -214,6 +219,14 @@ fn remove_from_pod(host: &mut Host, form: &Form) {
     }
 }
 
+fn mount_foreign_volume(host: &mut Host, pod: &PodUid) {
+    let target = layout::slot_dir(&foreign_slot(pod));
+    let store = Location::top(Fs::Remote(VolumeHandle::new("flex~").expect("not empty")));
+    make_dirs(host, &target);
+    put_data(host, &store);
+    host.attach(&target, Mount::new(store, MountOptions::default())).expect("it exists");
+}
+
 fn leave_as_a_kubelet_would(setting: &Setting, id: PodId, host: &mut Host, cluster: &mut Cluster) {
     let pod = &setting.pods[id];
     let dir = layout::pod_dir(&pod.uid);
@@ -238,11 +251,7 @@ fn leave_as_a_kubelet_would(setting: &Setting, id: PodId, host: &mut Host, clust
         }
     }
     if pod.start == Start::Orphaned {
-        let target = layout::slot_dir(&foreign_slot(&pod.uid));
-        let store = Location::top(Fs::Remote(VolumeHandle::new("flex~").expect("not empty")));
-        make_dirs(host, &target);
-        put_data(host, &store);
-        host.attach(&target, Mount::new(store, MountOptions::default())).expect("it exists");
+        mount_foreign_volume(host, &pod.uid);
         host.containers.remove(&pod.uid);
         host.disown(&dir);
         cluster.pods.remove(&id);

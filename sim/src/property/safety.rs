@@ -96,6 +96,7 @@ impl<'a> Facts<'a> {
         let (setting, host, cluster) = (self.setting, self.host, self.cluster);
         let mut mounted = setting.attachable().filter(|(_, volume)| {
             focus.covers(setting, None, Some(volume.id))
+                && !cluster.exposed.contains(&volume.name)
                 && host.is_mounted(&Fs::Remote(volume.handle.clone()))
         });
         mounted.find_map(|(stage, Attachable { name, handle, .. })| {

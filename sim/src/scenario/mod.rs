@@ -104,6 +104,14 @@ impl Scenario {
         Self::parse(&path.display().to_string(), &document::read(path)?)
     }
 
+    /// The run in which `world` is left alone from its start until it settles. `origin` names it in
+    /// errors.
+    pub fn settling(origin: &str, world: World) -> Self {
+        let (without, written_without, breaks) = Default::default();
+        let steps = vec![player::SETTLE.into()];
+        Self { origin: origin.into(), world, without, steps, breaks, written_without }
+    }
+
     /// The guards that are switched off.
     pub fn guards_off(&self) -> &[Guard] {
         &self.without

@@ -1,7 +1,11 @@
 //! Worlds: what exists, what may happen to it, and how often.
 
 mod builtin;
+mod found;
 mod from_manifests;
+mod group;
+mod kinds;
+mod split;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -10,11 +14,18 @@ use mountright_model::Access;
 use serde::{Deserialize, Serialize};
 
 pub use self::builtin::{Demonstration, Tier};
+pub(crate) use self::found::{Mark, PodMark};
 pub use self::from_manifests::ManifestWorlds;
+pub(crate) use self::kinds::{Kind, Trait};
+pub use self::split::Split;
+use self::split::Splitting;
 use crate::cleaner::Cleaning;
 use crate::document::{self, Version};
 use crate::setting::{Freedom, Setting};
 use crate::{Error, Guards};
+
+/// The newest version of the format. Version 2 added what is `found` at the start, and `split`.
+const NEWEST: u32 = 2;
 
 /// Pods, volumes, and the user actions, crashes and faults that may befall them.
 ///
@@ -23,9 +34,15 @@ use crate::{Error, Guards};
 pub struct World(pub(crate) Definition);
 
 impl World {
+    /// Whether `text` looks like a world, and not like a scenario.
+    pub fn is_one(text: &str) -> bool {
+        let document = serde_saphyr::from_str::<serde_json::Value>(text);
+        document.is_ok_and(|it| it.get("pods").is_some() && it.get("world").is_none())
+    }
+
     /// Reads a world from YAML text. `origin` names it in errors.
     pub fn parse(origin: &str, text: &str) -> Result<Self, Error> {
-        Self::new(origin, document::parse(origin, text)?)
+        Self::new(origin, document::parse_up_to::<NEWEST, _>(origin, text)?)
     }
 
     /// Reads a world file.
@@ -70,7 +87,7 @@ pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct Definition {
-    pub(crate) version: Version,
+    pub(crate) version: Version<NEWEST>,
     pub(crate) name: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) about: String,
@@ -93,9 +110,14 @@ pub(crate) struct Definition {
     /// Situations that the search must reach, so that it cannot pass empty.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) reach: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) split: Option<Splitting>,
+    /// What the node has and this world does not, so that no search of it counts as complete.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) left_out: Vec<String>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub(crate) struct PodDefinition {
     #[serde(skip_serializing_if = "is_default")]
@@ -109,6 +131,12 @@ pub(crate) struct PodDefinition {
     /// Its SELinux level, such as `s0:c1,c2`.
     #[serde(skip_serializing_if = "is_default")]
     pub(crate) level: Option<String>,
+    /// What has befallen it between its set-up and the start.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) found: BTreeSet<PodMark>,
+    /// The same for each volume's place in its folder.
+    #[serde(skip_serializing_if = "is_default")]
+    pub(crate) found_in: BTreeMap<String, BTreeSet<Mark>>,
 }
 
 #[derive(
@@ -132,7 +160,7 @@ pub(crate) enum Reduction {
 }
 
 /// How a pod stands when the search begins.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Start {
     #[default]
@@ -167,32 +195,9 @@ pub(crate) struct VolumeDefinition {
     /// The name of its export, directory or disk, if that is not its own.
     #[serde(default, skip_serializing_if = "is_default")]
     pub(crate) store: Option<String>,
-}
-
-#[derive(
-    Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, strum::Display, strum::VariantArray,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub(crate) enum Kind {
-    EmptyDir,
-    Memory,
-    HostPath,
-    ConfigMap,
-    Secret,
-    DownwardApi,
-    Projected,
-    Nfs,
-    LocalDirectory,
-    LocalDisk,
-    LocalBlock,
-    Csi,
-    CsiAttached,
-    CsiInline,
-    CsiBlock,
-    CsiBlockAttached,
-    Cinder,
-    CinderBlock,
+    /// What has befallen its staging between its set-up and the start.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub(crate) found: BTreeSet<Mark>,
 }
 
 impl PodDefinition {
@@ -210,7 +215,7 @@ impl PodDefinition {
 
 impl VolumeDefinition {
     pub(crate) fn plain(kind: Kind) -> Self {
-        Self { kind, with: BTreeSet::new(), becomes: None, store: None }
+        Self { kind, with: BTreeSet::new(), becomes: None, store: None, found: BTreeSet::new() }
     }
 
     /// Whether its first form reads a ConfigMap, a Secret or a token.
@@ -225,138 +230,6 @@ impl VolumeDefinition {
     /// The kind of each of its forms.
     pub(crate) fn kinds(&self) -> impl Iterator<Item = Kind> + use<> {
         [self.kind].into_iter().chain(self.becomes)
-    }
-}
-
-impl Kind {
-    pub(crate) fn has_content(self) -> bool {
-        self.has_object() || self == Self::DownwardApi
-    }
-
-    pub(crate) fn has_object(self) -> bool {
-        matches!(self, Self::ConfigMap | Self::Secret | Self::Projected)
-    }
-
-    pub(crate) fn is_on_disk(self) -> bool {
-        matches!(self, Self::LocalDisk | Self::LocalBlock)
-    }
-
-    pub(crate) fn is_shared(self) -> bool {
-        matches!(self, Self::LocalDirectory | Self::LocalDisk | Self::LocalBlock)
-            || self.is_shared_csi()
-            || self.is_cinder()
-    }
-
-    pub(crate) fn is_cinder(self) -> bool {
-        matches!(self, Self::Cinder | Self::CinderBlock)
-    }
-
-    /// Whether the engine formats, mounts and grows its disk itself.
-    pub(crate) fn has_own_filesystem(self) -> bool {
-        matches!(self, Self::LocalDisk | Self::Cinder)
-    }
-
-    pub(crate) fn is_shared_csi(self) -> bool {
-        matches!(self, Self::Csi | Self::CsiAttached | Self::CsiBlock | Self::CsiBlockAttached)
-    }
-
-    pub(crate) fn is_csi(self) -> bool {
-        self.is_shared_csi() || self == Self::CsiInline
-    }
-
-    pub(crate) fn is_attached(self) -> bool {
-        matches!(self, Self::CsiAttached | Self::CsiBlockAttached)
-    }
-
-    pub(crate) fn is_block(self) -> bool {
-        matches!(
-            self,
-            Self::LocalBlock | Self::CsiBlock | Self::CsiBlockAttached | Self::CinderBlock
-        )
-    }
-}
-
-/// What sets a volume apart from the plainest of its kind.
-#[derive(
-    Clone,
-    Copy,
-    Debug,
-    PartialEq,
-    Eq,
-    PartialOrd,
-    Ord,
-    Serialize,
-    Deserialize,
-    strum::Display,
-    strum::VariantArray,
-)]
-#[serde(rename_all = "kebab-case")]
-#[strum(serialize_all = "kebab-case")]
-pub(crate) enum Trait {
-    /// `ReadWriteOncePod`.
-    OnePodOnly,
-    MountOptions,
-    /// Its pods ask for it a second time, under another name and read-only.
-    TwoNames,
-    /// Its pods have an `fsGroup`.
-    FsGroup,
-    /// Its pods mount a part of it too.
-    SubPath,
-    /// It has a capacity, which its second form raises.
-    Sized,
-    /// A host path that is a file.
-    File,
-    /// A host path that is made on demand.
-    OrCreate,
-    /// Its object or host path does not exist at first.
-    Missing,
-    Optional,
-    /// Chosen keys at nested paths, and another volume mounted inside.
-    Items,
-    /// A disk of zeros. Without this or the next three, a disk has a filesystem and data.
-    Blank,
-    /// A disk that holds no data, reads as noise, and is vouched for.
-    VouchedNoise,
-    DamagedSuperblock,
-    Unreadable,
-    /// Its driver lacks `STAGE_UNSTAGE_VOLUME`.
-    NoStaging,
-    /// Its pods have an `fsGroup`, which its driver applies as it mounts.
-    MountGroup,
-    /// Its driver does not expand volumes on nodes.
-    NoExpansion,
-    /// Its driver will not expand it under running containers.
-    OfflineExpansion,
-    /// Its driver has `requiresRepublish`.
-    Republish,
-    /// Its object is a service account token, which it projects or its driver is given.
-    Token,
-    /// The kubelet that left it was killed while a pod's mount or link was all that was missing.
-    HalfUndone,
-}
-
-impl Trait {
-    pub(crate) fn suits(self, kind: Kind) -> bool {
-        match self {
-            Self::OnePodOnly | Self::TwoNames => kind.is_shared(),
-            Self::MountOptions => kind == Kind::Nfs || (kind.is_shared() && !kind.is_block()),
-            Self::FsGroup => !matches!(kind, Kind::HostPath | Kind::Nfs) && !kind.is_block(),
-            Self::SubPath => !kind.is_block(),
-            Self::File | Self::OrCreate => kind == Kind::HostPath,
-            Self::Missing => kind == Kind::HostPath || kind.has_object(),
-            Self::Optional | Self::Items => kind.has_object(),
-            Self::Sized => kind.has_own_filesystem() || kind.is_shared_csi(),
-            Self::NoStaging | Self::NoExpansion | Self::OfflineExpansion => kind.is_shared_csi(),
-            Self::MountGroup => kind.is_csi() && !kind.is_block(),
-            Self::Republish => kind.is_csi(),
-            Self::Token => kind.is_csi() || kind == Kind::Projected,
-            // No kubelet of today leaves a Cinder volume.
-            Self::HalfUndone if kind.is_cinder() => false,
-            Self::HalfUndone => kind.is_block() || (kind.is_shared() && !kind.is_csi()),
-            Self::Blank | Self::VouchedNoise | Self::DamagedSuperblock | Self::Unreadable => {
-                kind.has_own_filesystem()
-            }
-        }
     }
 }
 

@@ -281,3 +281,22 @@ fn a_finding_that_cannot_be_saved_is_still_reported() {
     );
     assert!(ran.stderr.starts_with("warning: not saved: file/in"), "{}", ran.stderr);
 }
+
+#[test]
+fn a_captured_node_is_checked_in_groups_and_replayed() {
+    let node = "version: 2\nname: node\nsplit: by-volume\nleft-out: [v of web is iSCSI]\n\
+                pods: {old: {start: inherited, writes: [v], found: [deleted, no-folder]}}\n\
+                volumes: {v: {kind: csi}}";
+    let shell = Shell::new().with("node.yaml", node);
+    let Ran { code, stdout, .. } = shell.run("check node.yaml");
+    assert_eq!(code, 3, "{stdout}");
+    assert!(stdout.contains("old.v stands for csi in a pod (deleted, "), "{stdout}");
+    assert!(stdout.contains("NOT CHECKED: v of web is iSCSI"), "{stdout}");
+    assert_eq!(shell.run("check node.yaml --profile kubelet").code, 1);
+
+    let Ran { code, stdout, .. } = shell.run("replay node.yaml --html page.html");
+    assert_eq!(code, 0, "{stdout}");
+    assert!(stdout.contains("NOT PLAYED: v of web") && stdout.contains("has settled"), "{stdout}");
+    assert!(shell.0.path().join("page.html").exists());
+    assert_eq!(shell.run("replay node.yaml --without scan-staged-volumes").code, 1);
+}

@@ -17,7 +17,7 @@ fn replay(steps: &str) -> Result<mountright_sim::Replay, String> {
 #[test]
 fn a_mistake_in_a_world_names_the_file_and_the_cause() {
     let mistakes = [
-        (WORLD.replace("version: 1", "version: 2\nnovelty: 1"), "format version 2 is newer"),
+        (WORLD.replace("version: 1", "version: 3\nnovelty: 1"), "format version 3 is newer"),
         (WORLD.replace("version: 1\n", ""), "version"),
         (WORLD.replace("kind: csi", "kind: nfs4"), "nfs4"),
         (WORLD.replace("writes", "write"), "write"),

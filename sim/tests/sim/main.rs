@@ -5,6 +5,7 @@
 mod command;
 mod explore;
 mod formats;
+mod found;
 mod guards;
 mod manifests;
 mod page;

@@ -43,6 +43,7 @@ Examples:
   mountright check
   mountright check -f my-app.yaml
   mountright check -f my-app.yaml --profile kubelet
+  mountright check captured-node.yaml
   mountright check csi-attached --without scan-staged-volumes")]
     Check(check::Arguments),
     /// Make seeded random runs of large worlds, or of your own manifests
@@ -67,6 +68,7 @@ Examples:
   mountright replay scenarios/scan-staged-volumes.yaml
   mountright replay scenarios/scan-staged-volumes.yaml --all-guards
   mountright replay scenarios/scan-staged-volumes.yaml --html replay.html
+  mountright replay captured-node.yaml
   mountright replay node.recording --without wait-for-containers")]
     Replay(replay::Arguments),
     /// Walk through a world's states in a browser, with stateright's Explorer

@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use mountright_model::manifests::decode_text;
-use mountright_sim::{Guard, Recording, Scenario, provision};
+use mountright_sim::{Guard, Recording, Scenario, World, provision};
 use serde_json::{Value, json};
 
 use crate::either::AnyGuard;
@@ -17,7 +17,7 @@ const RECORDINGS: &str = "recordings";
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// Scenarios, or recordings made by `mountright-node run --record`
+    /// Scenarios, worlds to play until they settle, or recordings made by `mountright-node run --record`
     #[arg(required = true, value_name = "FILE")]
     files: Vec<PathBuf>,
     /// Switch this guard off as well
@@ -118,7 +118,22 @@ fn play(arguments: &Arguments, file: &Path) -> Result<Played, Failure> {
     if provision::Scenario::is_one(&text) {
         return play_provisioning(arguments, &name, provision::Scenario::parse(&name, &text)?);
     }
+    if World::is_one(&text) {
+        return play_world(arguments, &name, World::parse(&name, &text)?);
+    }
     play_scenario(arguments, &name, Scenario::parse(&name, &text)?)
+}
+
+fn play_world(arguments: &Arguments, name: &str, world: World) -> Result<Played, Failure> {
+    let Some(split) = world.split() else {
+        return play_scenario(arguments, name, Scenario::settling(name, world));
+    };
+    let mut preface = format!("This plays {}.\n", split.sample.about());
+    preface.extend(split.unchecked.iter().map(|why| format!("NOT PLAYED: {why}\n")));
+    let mut played = play_scenario(arguments, name, Scenario::settling(name, split.sample))?;
+    played.text = format!("{preface}\n{}", played.text);
+    played.fields["unplayed"] = split.unchecked.into();
+    Ok(played)
 }
 
 fn play_scenario(arguments: &Arguments, name: &str, scenario: Scenario) -> Result<Played, Failure> {

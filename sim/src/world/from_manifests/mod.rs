@@ -1,11 +1,7 @@
-//! Worlds for the pods in a user's manifests.
-//!
-//! A real pod has too many volumes to search together. Volumes share nothing but their pod's
-//! folder, so each is searched by itself, with the pods that use it. Names and keys make no
-//! difference to the engine, so volumes of the same *shape* are searched once.
+//! Worlds for the pods in a user's manifests, which are split into [groups](super::group).
 
-mod group;
 mod shape;
+mod worlds;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -15,8 +11,9 @@ use mountright_model::manifests::{
 };
 use mountright_model::{Access, ContextMount, Part, PodVolume, SourceId, UniqueName, VolumeKind};
 
-use self::group::{Group, harsher, lone_pod};
 use self::shape::shape;
+use self::worlds::{harsher, lone_pod};
+use super::group::{Group, free_name, one_of_each_shape, reduction_note};
 use super::{Definition, PodDefinition, Trait, World};
 use crate::Error;
 
@@ -121,11 +118,7 @@ impl ManifestWorlds {
             (definition.name, definition.about) = (name, "a pod's folder, without volumes".into());
             found.worlds.push(World::new(origin, definition)?);
         }
-        let (pods, shapes) = (pods.len(), found.worlds.len());
-        found.notes.push(format!(
-            "reduction: {pods} pod(s) with {volumes} volume(s) make {shapes} distinct shape(s), \
-             each searched by itself with stand-ins for paths, keys and options"
-        ));
+        found.notes.push(reduction_note(pods.len(), volumes, found.worlds.len()));
         Ok(found)
     }
 
@@ -135,7 +128,7 @@ impl ManifestWorlds {
         resolved: &ResolvedPod,
         name: &str,
         replacement: Option<&str>,
-        groups: &mut BTreeMap<UniqueName, Group>,
+        groups: &mut BTreeMap<UniqueName, Group<Access>>,
     ) {
         let pod = &resolved.pod;
         self.notes.extend(
@@ -181,23 +174,27 @@ impl ManifestWorlds {
             let new = || Group {
                 name: word(outer.as_str()),
                 definition,
-                users: BTreeMap::new(),
+                users: Vec::new(),
                 labels: BTreeSet::new(),
             };
             let group = groups.entry(spec.unique_name(&pod.uid)).or_insert_with(new);
             group.definition.with.extend(traits);
             for name in [name].into_iter().chain(replacement.filter(|_| is_shared)) {
-                let known = group.users.entry(name.to_owned()).or_insert(access);
-                *known = access.max(*known);
+                match group.users.binary_search_by_key(&name, |(user, _)| user) {
+                    Ok(at) => group.users[at].1 = access.max(group.users[at].1),
+                    Err(at) => group.users.insert(at, (name.to_owned(), access)),
+                }
             }
             group.labels.insert(label);
         }
     }
 
     /// Keeps two pods of each group, the least alike, and then one group of each shape.
-    fn distinct_shapes(&mut self, groups: impl Iterator<Item = Group>) -> Vec<Group> {
-        let mut distinct = Vec::<Group>::new();
-        for mut group in groups {
+    fn distinct_shapes(
+        &mut self,
+        groups: impl Iterator<Item = Group<Access>>,
+    ) -> Vec<Group<Access>> {
+        one_of_each_shape(groups.map(|mut group| {
             if group.users.len() > 2 {
                 let users = group.users.len();
                 self.notes.push(format!(
@@ -207,34 +204,17 @@ impl ManifestWorlds {
                 let writer = group
                     .users
                     .iter()
-                    .max_by_key(|(_, access)| **access)
+                    .max_by_key(|(_, access)| *access)
                     .map(|(name, _)| name.clone());
-                let others = group.users.iter().filter(|(name, _)| Some(*name) != writer.as_ref());
-                let reader =
-                    others.min_by_key(|(_, access)| **access).map(|(name, _)| name.clone());
-                group.users.retain(|name, _| {
+                let others = group.users.iter().filter(|(name, _)| Some(name) != writer.as_ref());
+                let reader = others.min_by_key(|(_, access)| *access).map(|(name, _)| name.clone());
+                group.users.retain(|(name, _)| {
                     [&writer, &reader].iter().any(|kept| kept.as_ref() == Some(name))
                 });
             }
-            let is_alike = |other: &&mut Group| {
-                other.definition == group.definition
-                    && other.users.values().eq(group.users.values())
-            };
-            match distinct.iter_mut().find(is_alike) {
-                Some(alike) => alike.labels.append(&mut group.labels),
-                None => distinct.push(group),
-            }
-        }
-        distinct.sort_by(|a, b| a.labels.cmp(&b.labels));
-        distinct
+            group
+        }))
     }
-}
-
-/// The first of `names` that is not taken, or else the last with a number.
-fn free_name<const N: usize>(names: [String; N], is_taken: impl Fn(&String) -> bool) -> String {
-    let last = names[N - 1].clone();
-    let numbered = (2..).map(|number: usize| format!("{last}.{number}"));
-    names.into_iter().chain(numbered).find(|name| !is_taken(name)).expect("no number is last")
 }
 
 /// `text` as a name that a world accepts.

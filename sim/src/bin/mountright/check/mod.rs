@@ -12,7 +12,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use mountright_sim::{Profile, Report, Tier};
+use mountright_sim::{Profile, Report, Tier, World};
 
 use self::printer::Printer;
 use self::search::{File, search};
@@ -57,12 +57,22 @@ pub(crate) struct Arguments {
     json: bool,
 }
 
-/// What to search, and what is said of the manifests behind it.
+/// What to search, and what is said of the manifests or the node behind it.
 #[derive(Default)]
 struct Agenda {
     worlds: Vec<AnyWorld>,
     notes: Vec<String>,
     unchecked: Vec<String>,
+}
+
+impl Agenda {
+    fn add_groups(&mut self, worlds: Vec<World>, notes: Vec<String>, unchecked: Vec<String>) {
+        self.notes.extend(notes);
+        self.notes
+            .extend(worlds.iter().map(|it| format!("{} stands for {}", it.name(), it.about())));
+        self.worlds.extend(worlds.into_iter().map(AnyWorld::Node));
+        self.unchecked.extend(unchecked);
+    }
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
@@ -81,21 +91,17 @@ pub(crate) fn run(arguments: &Arguments) -> Result<Exit, Failure> {
 fn agenda(arguments: &Arguments) -> Result<Agenda, Failure> {
     let mut agenda = Agenda::default();
     for name in &arguments.worlds {
-        agenda.worlds.push(files::read_any_world(name)?);
+        let world = files::read_any_world(name)?;
+        match if let AnyWorld::Node(world) = &world { world.split() } else { None } {
+            Some(split) => agenda.add_groups(split.worlds, split.notes, split.unchecked),
+            None => agenda.worlds.push(world),
+        }
     }
     if !arguments.manifests.is_empty() {
         let found = files::read_manifests(&arguments.manifests)?;
         let harsher = arguments.profile.map(|_| found.harsher_worlds());
-        agenda.notes = found.notes;
-        agenda.notes.extend(
-            found
-                .worlds
-                .iter()
-                .map(|world| format!("{} stands for {}", world.name(), world.about())),
-        );
-        let worlds = found.worlds.into_iter().chain(harsher.unwrap_or_default());
-        agenda.worlds.extend(worlds.map(AnyWorld::Node));
-        agenda.unchecked = found.unchecked;
+        agenda.add_groups(found.worlds, found.notes, found.unchecked);
+        agenda.worlds.extend(harsher.into_iter().flatten().map(AnyWorld::Node));
     } else if agenda.worlds.is_empty() {
         agenda.worlds = built_in(arguments, Tier::Quick);
         // The first story is the one told, so each guard's own world leads.

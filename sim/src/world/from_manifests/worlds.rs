@@ -1,26 +1,14 @@
 //! The worlds that stand for one volume of a user's manifests.
 
-use std::collections::{BTreeMap, BTreeSet};
-
 use mountright_model::Access;
 
-use super::free_name;
+use crate::world::group::{Group, free_name};
 use crate::world::{
     Allowance, CrashKind, Definition, FaultKind, Limit, PodDefinition, Reduction, Runtime, Source,
     Start, Trait, VolumeDefinition, World,
 };
 
-/// One volume, and the pods that use it.
-pub(super) struct Group {
-    pub(super) name: String,
-    pub(super) definition: VolumeDefinition,
-    /// Each pod's name in a world, and what it may do.
-    pub(super) users: BTreeMap<String, Access>,
-    /// How the user knows it.
-    pub(super) labels: BTreeSet<String>,
-}
-
-impl Group {
+impl Group<Access> {
     pub(super) fn join(&self, whole: &mut Definition) {
         let name = free_name([self.name.clone()], |name| whole.volumes.contains_key(name));
         for (user, access) in &self.users {
@@ -66,8 +54,7 @@ impl Group {
         } else if self.definition.has_object() {
             world.user[0].insert(1, format!("edit the object of {}", self.name));
         }
-        let base = format!("{}.{}", &first[..first.len().min(90)], self.name);
-        world.name = free_name([base], |name| earlier.iter().any(|world| world.name() == name));
+        world.name = self.world_name(earlier);
         world.about = format!(
             "{}: {}",
             self.definition.kind,

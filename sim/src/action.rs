@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use mountright_engine::TaskKind;
 use mountright_model::{EffectKind, Path, UniqueName};
 
+use crate::cleaner::Process;
 use crate::cluster::ControllerStep;
 use crate::host::{CloudStep, Verb};
 use crate::setting::{PodId, Setting, SubjectId, VolumeId};
@@ -33,6 +34,17 @@ pub(crate) enum Action {
     Fault(Fault),
     LandCall(Verb, SubjectId),
     LandWrite(BTreeSet<UniqueName>),
+    Cleaner(CleanerStep),
+}
+
+/// What the cleaner does, its operations aside.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum CleanerStep {
+    Start,
+    /// It reads its sources, all at one moment.
+    List,
+    Retry(SubjectId),
+    End,
 }
 
 /// An operation, by what it does and to what.
@@ -40,6 +52,14 @@ pub(crate) enum Action {
 pub(crate) struct Work {
     pub(crate) task: TaskKind,
     pub(crate) subject: SubjectId,
+    pub(crate) by: Process,
+}
+
+impl Work {
+    /// What tells it from the other operations of a state, and orders them.
+    pub(crate) fn key(self) -> (Process, SubjectId) {
+        (self.by, self.subject)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -50,6 +70,8 @@ pub(crate) enum Mishap {
     Hangs,
     /// The crash comes while the effect is half done, or under way at the other end.
     Interrupted(Crash),
+    /// Nothing names the volume of a lost record. That is no fault.
+    FindsNothing,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -60,6 +82,7 @@ pub(crate) enum Crash {
     PowerCut,
     /// Files whose directory was not synced vanish, or come back from the dead.
     PowerCutLosingNames,
+    KillCleaner,
 }
 
 /// What a watch delivers.
@@ -118,7 +141,8 @@ pub(crate) enum UserAction {
 /// Who takes a step that is bound to happen. Fairness is owed to each.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Actor {
-    Operation(SubjectId),
+    Operation(Process, SubjectId),
+    Cleaner,
     Timer(SubjectId),
     Watch(News),
     Controller(SubjectId),
@@ -140,7 +164,11 @@ impl Action {
     /// Its actor, unless it may never happen: a fault, a crash, a user's act, a late call landing.
     pub(crate) fn actor(&self) -> Option<Actor> {
         Some(match self {
-            Self::Effect(work, _, None) | Self::Finish(work) => Actor::Operation(work.subject),
+            Self::Effect(work, _, None) | Self::Finish(work) => {
+                Actor::Operation(work.by, work.subject)
+            }
+            Self::Cleaner(CleanerStep::List | CleanerStep::End) => Actor::Cleaner,
+            Self::Cleaner(CleanerStep::Start | CleanerStep::Retry(_)) => return None,
             Self::Timer(subject) => Actor::Timer(*subject),
             Self::Hear(News::PodWithoutClaims(_)) => return None,
             Self::Hear(news) => Actor::Watch(*news),
@@ -166,6 +194,12 @@ impl Action {
         if let Self::Effect(work, ..) | Self::Finish(work) = self { Some(*work) } else { None }
     }
 
+    /// Whether it is the cleaner's step, or befalls the cleaner only.
+    pub(crate) fn is_cleaners(&self) -> bool {
+        matches!(self, Self::Cleaner(_) | Self::Crash(Crash::KillCleaner))
+            || self.work().is_some_and(|work| work.by == Process::Cleaner)
+    }
+
     /// The crash that it is, or that interrupts it.
     pub(crate) fn crash(&self) -> Option<Crash> {
         let (Self::Crash(crash) | Self::Effect(_, _, Some(Mishap::Interrupted(crash)))) = self
@@ -189,6 +223,7 @@ impl Action {
             Self::Fault(fault) => fault.kind(),
             Self::Effect(..)
             | Self::Finish(_)
+            | Self::Cleaner(_)
             | Self::Timer(_)
             | Self::Hear(_)
             | Self::Control(..)
@@ -217,8 +252,14 @@ impl Action {
 pub(crate) fn is_remote(effect: EffectKind) -> bool {
     use EffectKind as K;
     let to_driver = [K::CsiStage, K::CsiPublish, K::CsiUnpublish, K::CsiUnstage, K::CsiExpand];
-    let to_others =
-        [K::ReadNode, K::ReadNodeForUpdate, K::WriteInUse, K::WriteClaimSize, K::AskRuntime];
+    let to_others = [
+        K::ReadNode,
+        K::ReadNodeForUpdate,
+        K::WriteInUse,
+        K::WriteClaimSize,
+        K::AskRuntime,
+        K::AskManager,
+    ];
     to_driver.contains(&effect) || to_others.contains(&effect) || is_for_cloud(effect)
 }
 
@@ -258,7 +299,7 @@ impl Crash {
 
     pub(crate) fn kind(self) -> CrashKind {
         match self {
-            Self::Restart => CrashKind::Restart,
+            Self::Restart | Self::KillCleaner => CrashKind::Restart,
             Self::Reboot => CrashKind::Reboot,
             Self::PowerCut | Self::PowerCutLosingNames => CrashKind::PowerCut,
         }

@@ -1,15 +1,18 @@
-//! The manager's process: the real engine, its timers, and what its watches have told it.
+//! A process: the real engine, its timers, and what its watches have told it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use mountright_engine::{Belief, Command, Input, Operation, Pace, Reconciler, Step, SubPathStatus};
+use mountright_engine::{
+    Belief, Command, Config, Input, Operation, Pace, Reconciler, Step, SubPathStatus, TaskKind,
+};
 use mountright_model::{
     Access, Effect, Event, ObjectName, Outcome, Persistent, Pod, PodPhase, PodVolume, Resize,
     UniqueName, Unresolved,
 };
 
 use crate::action::Work;
+use crate::cleaner::{Cleaner, Process};
 use crate::cluster::Cluster;
 use crate::focus::Focus;
 use crate::form::Form;
@@ -21,6 +24,11 @@ pub(crate) struct Agent {
     pub(crate) reconciler: Reconciler,
     pub(crate) timers: BTreeSet<SubjectId>,
     pub(crate) told: Told,
+    process: Process,
+    /// The operations that have yet to report. Only a world with a cleaner keeps track.
+    pub(crate) under_way: BTreeMap<SubjectId, TaskKind>,
+    /// The cleaner that runs on this manager's root.
+    pub(crate) cleaner: Option<Arc<Cleaner>>,
 }
 
 /// What the watches last delivered.
@@ -51,6 +59,7 @@ pub(crate) enum Lookup {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Running {
     pub(crate) subject: SubjectId,
+    pub(crate) by: Process,
     pub(crate) operation: Operation,
     /// What the operation needs next, which it would otherwise work out from the top each time.
     pub(crate) next: Step,
@@ -82,11 +91,17 @@ pub(crate) struct Claims {
     pub(crate) sizes: BTreeMap<VolumeId, u64>,
     /// Its belief about each subject.
     pub(crate) beliefs: Vec<Belief>,
+    /// What the cleaner has removed, if it runs.
+    pub(crate) cleaned: Option<BTreeSet<SubjectId>>,
 }
 
 impl Running {
     pub(crate) fn work(&self) -> Work {
-        Work { task: self.operation.kind(), subject: self.subject }
+        Work { task: self.operation.kind(), subject: self.subject, by: self.by }
+    }
+
+    pub(crate) fn key(&self) -> (Process, SubjectId) {
+        (self.by, self.subject)
     }
 
     /// The effect that it waits for, unless it has finished.
@@ -97,9 +112,28 @@ impl Running {
         }
     }
 
-    pub(crate) fn record(&mut self, outcome: Outcome) {
+    fn new(setting: &Setting, by: Process, operation: Operation) -> Self {
+        let (subject, next) = (setting.subject_id(&operation.subject()), operation.next());
+        let mut running = Self { subject, by, operation, next, is_hung: false };
+        running.pass_foregone_reads(setting);
+        running
+    }
+
+    pub(crate) fn record(&mut self, setting: &Setting, outcome: Outcome) {
         self.operation.record(outcome);
         self.next = self.operation.next();
+        self.pass_foregone_reads(setting);
+    }
+
+    /// With two engines scanning, most states would only differ in how far each has come through
+    /// folders that cannot exist. Nothing can change those answers, so they take no step.
+    fn pass_foregone_reads(&mut self, setting: &Setting) {
+        if setting.world.cleaner.is_some()
+            && self.operation.kind() == TaskKind::ListStages
+            && matches!(self.effect(), Some(Effect::ListDir(dir)) if setting.is_never_staged_in(dir))
+        {
+            self.record(setting, Outcome::Absent);
+        }
     }
 }
 
@@ -151,10 +185,19 @@ impl Listing {
 }
 
 impl Agent {
-    /// A process that has just started, and its first operations.
+    /// A manager that has just started, and its first operations.
     pub(crate) fn boot(setting: &Setting) -> (Self, Vec<Running>) {
-        let (reconciler, commands) = Reconciler::start(setting.config.clone());
-        let mut agent = Self { reconciler, timers: BTreeSet::new(), told: Told::default() };
+        Self::start(setting, Process::Manager, setting.config.clone())
+    }
+
+    pub(crate) fn start(
+        setting: &Setting,
+        process: Process,
+        config: Config,
+    ) -> (Self, Vec<Running>) {
+        let (reconciler, commands) = Reconciler::start(config);
+        let (timers, told, under_way) = Default::default();
+        let mut agent = Self { reconciler, timers, told, process, under_way, cleaner: None };
         let mut orders = Orders::default();
         agent.obey(setting, commands, &mut orders);
         (agent, orders.started)
@@ -162,6 +205,9 @@ impl Agent {
 
     /// Gives the engine an input.
     pub(crate) fn feed(&mut self, setting: &Setting, input: Input, orders: &mut Orders) {
+        if let (Input::Finished(subject, _), Some(_)) = (&input, setting.world.cleaner) {
+            self.under_way.remove(&setting.subject_id(subject));
+        }
         let commands = self.reconciler.handle(input);
         self.obey(setting, commands, orders);
     }
@@ -191,9 +237,11 @@ impl Agent {
         for command in commands {
             match command {
                 Command::Start(operation) => {
-                    let (subject, next) =
-                        (setting.subject_id(&operation.subject()), operation.next());
-                    orders.started.push(Running { subject, operation, next, is_hung: false });
+                    let running = Running::new(setting, self.process, operation);
+                    if setting.world.cleaner.is_some() {
+                        self.under_way.insert(running.subject, running.operation.kind());
+                    }
+                    orders.started.push(running);
                 }
                 Command::SetTimer(subject, pace) => {
                     let subject = setting.subject_id(&subject);
@@ -242,7 +290,8 @@ impl Agent {
             false => Belief::Unscanned,
         };
         let beliefs = setting.subjects.iter().map(belief).collect();
-        let mut claims = Claims { beliefs, ..Claims::default() };
+        let cleaned = self.cleaner.as_ref().map(|cleaner| cleaner.removed.clone());
+        let mut claims = Claims { beliefs, cleaned, ..Claims::default() };
         self.add_claims(setting, focus, &mut claims);
         claims
     }

@@ -14,6 +14,8 @@ use crate::world::Source;
 pub(crate) struct Cluster {
     /// The pods that exist.
     pub(crate) pods: BTreeMap<PodId, PodPhase>,
+    /// The pods that have ever been deleted. Only a world with a cleaner keeps track.
+    pub(crate) deleted: BTreeSet<PodId>,
     pub(crate) changed: Changed,
     /// The sizes that the node has written to claims.
     pub(crate) claim_sizes: BTreeMap<VolumeId, u64>,

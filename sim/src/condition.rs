@@ -1,11 +1,13 @@
 //! Things that can be said of a state: what a world must reach, and what a scenario waits for or
 //! expects.
 
+use mountright_engine::Subject;
 use mountright_model::{DiskContent, layout};
 
 use crate::form::{Form, LARGE};
 use crate::property::Facts;
-use crate::setting::{PodId, Setting, VolumeId, mount_point};
+use crate::setting::{PodId, Setting, SubjectId, VolumeId, mount_point};
+use crate::words::Words;
 use crate::world::Source;
 
 /// Statements joined by "and", such as `data is staged and web is not ready`.
@@ -27,6 +29,9 @@ enum Fact {
     ApiDown,
     DriverDown,
     Quarantine,
+    CleanerRuns,
+    /// The cleaner that runs has removed this pod folder or staging.
+    Cleaned(SubjectId),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, strum::VariantArray)]
@@ -115,6 +120,13 @@ impl Statement {
             Fact::DriverDown,
             Fact::Quarantine,
         ]);
+        let is_removed_whole = |id: &SubjectId| {
+            let info = &setting.subjects[*id];
+            matches!(info.subject, Subject::Pod(_) | Subject::Stage(_)) && info.dir().is_some()
+        };
+        let cleaned = (0..setting.subjects.len()).filter(is_removed_whole).map(Fact::Cleaned);
+        let of_cleaner = cleaned.chain([Fact::CleanerRuns]);
+        let facts = facts.chain(of_cleaner.filter(|_| setting.world.cleaner.is_some()));
         facts.flat_map(|fact| [true, false].map(|expected| Self { fact, expected })).collect()
     }
 
@@ -130,6 +142,8 @@ impl Statement {
             Fact::ApiDown => format!("the API server {is} down"),
             Fact::DriverDown => format!("the driver {is} down"),
             Fact::Quarantine => format!("the quarantine {is} used"),
+            Fact::CleanerRuns => format!("the cleaner {is} at work"),
+            Fact::Cleaned(id) => format!("{} {is} cleaned away", Words(setting).subject(id)),
         }
     }
 
@@ -161,6 +175,8 @@ impl Statement {
             Fact::ApiDown => !cluster.is_up(Source::Api),
             Fact::DriverDown => host.traits.lacks_driver,
             Fact::Quarantine => host.history.has_quarantined,
+            Fact::CleanerRuns => claims.cleaned.is_some(),
+            Fact::Cleaned(id) => claims.cleaned.as_ref().is_some_and(|all| all.contains(&id)),
         };
         truth == self.expected
     }

@@ -294,13 +294,13 @@ pub fn moments(scenario: &Scenario) -> Result<Vec<Moment>, Error> {
 fn deed(setting: &Setting, Scene { before, action, .. }: &Scene) -> Option<Deed> {
     if let Action::Crash(crash) | Action::Effect(_, _, Some(Mishap::Interrupted(crash))) = action {
         return match crash {
-            Crash::Restart => None,
+            Crash::Restart | Crash::KillCleaner => None,
             Crash::Reboot => matches!(action, Action::Crash(_)).then_some(Deed::Reboot),
             Crash::PowerCut | Crash::PowerCutLosingNames => Some(Deed::PowerCut),
         };
     }
     let Action::Effect(work, _, None) = action else { return None };
-    let running = before.running.iter().find(|running| running.subject == work.subject)?;
+    let running = before.operation_for(*work)?;
     let Step::Perform(effect) = running.operation.next() else { return None };
     let is_remote = matches!(
         effect,

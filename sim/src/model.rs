@@ -177,7 +177,7 @@ impl Model for WorldModel {
 
     fn properties(&self) -> Vec<Claim<Self>> {
         let holds: [Test; Property::VARIANTS.len()] =
-            by_index!(holds: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14);
+            by_index!(holds: 0 1 2 3 4 5 6 7 8 9 10 11 12 13 14 15 16);
         let reaches: [Test; MOST_SITUATIONS] = by_index!(reaches: 0 1 2 3 4 5 6 7);
         let always = Property::VARIANTS
             .iter()

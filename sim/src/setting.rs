@@ -217,6 +217,9 @@ impl Setting {
         }
         world.check_found()?;
         world.check_split()?;
+        if world.reduction != Reduction::Off && world.cleaner.is_some() {
+            return Err("`reduction` is not sound with a cleaner".into());
+        }
         let mut volumes = volumes(&world)?;
         let pods = pods(&world, &volumes)?;
         for (id, pod) in pods.iter().enumerate() {

@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use mountright_engine::{Pace, SubPathStatus};
 
-use crate::action::Action;
+use crate::action::{Action, Work};
 use crate::agent::{Agent, Claims, Orders, Running};
+use crate::cleaner::{Process, Turnover};
 use crate::cluster::Cluster;
 use crate::focus::Focus;
 use crate::host::Host;
@@ -17,7 +18,7 @@ use crate::setting::{Setting, SubjectId};
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct State {
     pub(crate) agent: Arc<Agent>,
-    /// In the order of their subjects.
+    /// In the order of their subjects, the manager's first.
     pub(crate) running: Vec<Running>,
     pub(crate) host: Arc<Host>,
     pub(crate) cluster: Arc<Cluster>,
@@ -44,9 +45,17 @@ impl State {
         Facts { setting, claims, host: &self.host, cluster: &self.cluster }
     }
 
+    /// The manager's operation on `subject`.
     pub(crate) fn operation(&self, subject: SubjectId) -> Option<&Running> {
-        let found = self.running.binary_search_by_key(&subject, |running| running.subject);
-        found.ok().map(|at| &self.running[at])
+        self.find((Process::Manager, subject))
+    }
+
+    pub(crate) fn operation_for(&self, work: Work) -> Option<&Running> {
+        self.find(work.key())
+    }
+
+    fn find(&self, key: (Process, SubjectId)) -> Option<&Running> {
+        self.running.binary_search_by_key(&key, Running::key).ok().map(|at| &self.running[at])
     }
 
     /// Everything that can happen next: first each operation's actions, then everyone else's.
@@ -73,11 +82,13 @@ impl State {
         subject: SubjectId,
         budget: Budget,
     ) -> Vec<Action> {
+        self.operation(subject).map_or_else(Vec::new, |it| self.actions_for(setting, it, budget))
+    }
+
+    fn actions_for(&self, setting: &Setting, running: &Running, budget: Budget) -> Vec<Action> {
         let (claims, mut actions) = (Claims::default(), Vec::new());
-        if let Some(running) = self.operation(subject) {
-            let view = View::new(setting, self.parts(&claims), Some(running), budget, Reads::ALL);
-            Role::Operation.list(&view, &mut actions);
-        }
+        let view = View::new(setting, self.parts(&claims), Some(running), budget, Reads::ALL);
+        Role::Operation.list(&view, &mut actions);
         actions
     }
 
@@ -103,19 +114,20 @@ impl State {
         setting: &Setting,
         action: &Action,
     ) -> Vec<(SubjectId, Option<Pace>)> {
-        let position =
-            |running: &[Running], subject| running.partition_point(|it| it.subject < subject);
+        let position = |running: &[Running], key| running.partition_point(|it| it.key() < key);
         let moved =
-            action.work().map(|work| self.running.remove(position(&self.running, work.subject)));
+            action.work().map(|work| self.running.remove(position(&self.running, work.key())));
         let edit =
             Edit::new(setting, Reads::ALL, &mut self.agent, &mut self.host, &mut self.cluster);
         let Orders { started, timers } = edit.take(action, moved);
         self.budget = self.budget.after(action.cost());
-        if action.crash().is_some() {
-            *self = Self::boot(setting, self.host.clone(), self.cluster.clone(), self.budget);
+        if let Some(turnover) = Turnover::of(setting, action) {
+            let (agent, running) =
+                turnover.apply(setting, &self.agent, std::mem::take(&mut self.running));
+            (self.agent, self.running) = (Arc::new(agent), running);
         }
         for running in started {
-            self.running.insert(position(&self.running, running.subject), running);
+            self.running.insert(position(&self.running, running.key()), running);
         }
         timers
     }
@@ -137,9 +149,10 @@ impl State {
     /// The first action that is bound to happen, retries aside.
     pub(crate) fn due(&self, setting: &Setting) -> Option<Action> {
         let free = self.running.iter().find(|running| !running.is_hung);
-        let of_operation = free.map(|it| self.actions_on(setting, it.subject, Budget::SPENT));
-        let of_others = Role::DUTIFUL.into_iter().map(|role| self.duties(setting, role));
-        of_operation.into_iter().chain(of_others).flatten().next()
+        let of_operation = free.map(|it| self.actions_for(setting, it, Budget::SPENT));
+        let of_others = Role::DUTIFUL.into_iter().chain([Role::Cleaner, Role::CleanerExits]);
+        let of_others = of_others.map(|role| self.duties(setting, role));
+        of_operation.into_iter().chain(of_others).flatten().find(|action| action.actor().is_some())
     }
 
     /// What `role` is bound to do, retries aside.

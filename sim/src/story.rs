@@ -5,7 +5,8 @@ use std::fmt::{self, Write};
 use mountright_engine::{Belief, Guard, Guards, Step, Subject, TaskKind};
 use mountright_model::{Effect, PodPhase};
 
-use crate::action::{Action, Ailment, Crash, Fault, Mishap, News, UserAction, Work};
+use crate::action::{Action, Ailment, CleanerStep, Crash, Fault, Mishap, News, UserAction, Work};
+use crate::cleaner::Cleaning;
 use crate::cluster::ControllerStep;
 use crate::host::{CloudStep, Health};
 use crate::property::{Breach, Facts};
@@ -64,8 +65,7 @@ impl fmt::Debug for Telling {
 
 impl Scene {
     fn step_of(&self, work: Work) -> Step {
-        let running = self.before.running.iter().find(|running| running.subject == work.subject);
-        running.expect("it moved, so it ran").next.clone()
+        self.before.operation_for(work).expect("it moved, so it ran").next.clone()
     }
 
     /// The operation that went one step further, if that is all that happened.
@@ -137,7 +137,8 @@ impl<'a> Story<'a> {
                 (&a.action, &b.action),
                 (Action::Effect(work, _, None), Action::Effect(next, ..) | Action::Finish(next)) if work == next
             );
-            goes_on || (a.is_scan() && b.is_scan())
+            goes_on
+                || (a.is_scan() && b.is_scan() && a.action.is_cleaners() == b.action.is_cleaners())
         };
         for line in scenes.chunk_by(go_together) {
             let Some(last) = line.last() else { continue };
@@ -151,6 +152,9 @@ impl<'a> Story<'a> {
     fn sentence(&self, scene: &Scene) -> String {
         let words = self.words;
         match &scene.action {
+            _ if scene.is_scan() && scene.action.is_cleaners() => {
+                "The cleaner scans the disk".into()
+            }
             _ if scene.is_scan() => self.scan(&scene.after),
             Action::Effect(work, ..) | Action::Finish(work) => self.work(scene, *work),
             Action::Timer(subject) if scene.before.agent.is_content_with(words.0, *subject) => {
@@ -192,6 +196,7 @@ impl<'a> Story<'a> {
             Action::User(action, _) => {
                 format!("The user {}", third_person(&action.phrase(words.0)))
             }
+            Action::Cleaner(step) => self.cleaner(*step, &scene.after),
             Action::Crash(kind) => format!("CRASH: {}", crash(*kind)),
             Action::Fault(fault) => format!("FAULT: {}", self.fault(fault)),
             Action::LandCall(verb, subject) => {
@@ -200,6 +205,25 @@ impl<'a> Story<'a> {
             Action::LandWrite(names) => {
                 format!("A late write lands: volumesInUse is {}", words.list(names))
             }
+        }
+    }
+
+    fn cleaner(&self, step: CleanerStep, after: &State) -> String {
+        let (words, is_alone) = (self.words, self.words.0.cleans(Cleaning::Alone));
+        match step {
+            CleanerStep::Start if is_alone => {
+                "The engine is stopped, and the cleaner starts".into()
+            }
+            CleanerStep::Start => "The cleaner starts beside the engine".into(),
+            CleanerStep::List => {
+                let listed = after.agent.cleaner.iter().flat_map(|it| it.agent.told.pods.keys());
+                let names: Vec<_> = listed.map(|pod| words.pod(*pod)).collect();
+                let found = if names.is_empty() { "none".into() } else { names.join(", ") };
+                format!("The cleaner lists the pods, and finds {found}")
+            }
+            CleanerStep::Retry(id) => format!("The cleaner tries again for {}", words.subject(id)),
+            CleanerStep::End if is_alone => "The cleaner ends, and the engine starts again".into(),
+            CleanerStep::End => "The cleaner ends".into(),
         }
     }
 
@@ -218,7 +242,7 @@ impl<'a> Story<'a> {
     }
 
     fn work(&self, scene: &Scene, work: Work) -> String {
-        let task = self.words.work(work);
+        let (task, who) = (self.words.work(work), work.by);
         let effect = match scene.step_of(work) {
             Step::Perform(Effect::WriteInUse(names)) => {
                 format!("write {} to volumesInUse", self.words.list(&names))
@@ -226,9 +250,9 @@ impl<'a> Story<'a> {
             Step::Perform(effect) => effect.to_string(),
             Step::Finished(report) => {
                 return match report.problem() {
-                    Some(problem) => format!("The engine fails to {task}: {problem}"),
+                    Some(problem) => format!("The {who} fails to {task}: {problem}"),
                     None if self.is_skipped(work.task) => {
-                        format!("The engine does not {task}, and goes on")
+                        format!("The {who} does not {task}, and goes on")
                     }
                     None if work.task == TaskKind::ReportInUse => {
                         format!(
@@ -236,24 +260,25 @@ impl<'a> Story<'a> {
                             self.words.list(&scene.after.cluster.in_use)
                         )
                     }
-                    None => format!("The engine {}", third_person(&task)),
+                    None => format!("The {who} {}", third_person(&task)),
                 };
             }
         };
         let mishap = if let Action::Effect(_, _, mishap) = scene.action { mishap } else { None };
         match mishap {
-            None => format!("The engine, on its way to {task}, {}", third_person(&effect)),
+            None => format!("The {who}, on its way to {task}, {}", third_person(&effect)),
             Some(mishap) => {
                 let (lead, fate) = match mishap {
                     Mishap::Fails => ("FAULT", "that fails".into()),
                     Mishap::FailsPartway => ("FAULT", "that fails, but has some effect".into()),
                     Mishap::TimesOut => ("FAULT", "that times out".into()),
+                    Mishap::FindsNothing => ("BAD LUCK", "nothing names the volume".into()),
                     Mishap::Hangs => ("FAULT", "that hangs for good".into()),
                     Mishap::Interrupted(kind) => {
                         ("CRASH", format!("in the middle of that, {}", crash(kind)))
                     }
                 };
-                format!("{lead}: the engine, on its way to {task}, tries to {effect}; {fate}")
+                format!("{lead}: the {who}, on its way to {task}, tries to {effect}; {fate}")
             }
         }
     }
@@ -356,6 +381,7 @@ fn third_person(phrase: &str) -> String {
 fn crash(crash: Crash) -> &'static str {
     match crash {
         Crash::Restart => "the engine is killed, and starts again",
+        Crash::KillCleaner => "the cleaner is killed",
         Crash::Reboot => "the node reboots",
         Crash::PowerCut => "the power fails, and files that were not synced come back empty",
         Crash::PowerCutLosingNames => {

@@ -6,7 +6,8 @@
 use mountright_engine::{Subject, TaskKind};
 use mountright_model::{EffectKind, Path, UniqueName, layout};
 
-use crate::action::{Action, Ailment, Crash, Fault, Mishap, News, Work};
+use crate::action::{Action, Ailment, CleanerStep, Crash, Fault, Mishap, News, Work};
+use crate::cleaner::Process;
 use crate::cluster::ControllerStep;
 use crate::form::Era;
 use crate::host::CloudStep;
@@ -53,7 +54,7 @@ impl<'a> Words<'a> {
     }
 
     /// An operation, as a verb phrase.
-    pub(crate) fn work(self, Work { task, subject }: Work) -> String {
+    pub(crate) fn work(self, Work { task, subject, .. }: Work) -> String {
         let (pod, volume) = self.names(subject);
         match task {
             TaskKind::ListPods => "list the pod folders".into(),
@@ -62,6 +63,7 @@ impl<'a> Words<'a> {
             TaskKind::ScanStage => format!("scan the staging folder of {volume}"),
             TaskKind::Prepare => format!("prepare the folder of pod {pod}"),
             TaskKind::AskRuntime => format!("confirm that pod {pod} has stopped"),
+            TaskKind::AskManager => format!("confirm that pod {pod} is gone for good"),
             TaskKind::Sweep => format!("remove the folder of pod {pod}"),
             TaskKind::ReportInUse => "report the volumes in use".into(),
             TaskKind::VerifyAttached => format!("confirm that {volume} is attached"),
@@ -114,7 +116,8 @@ impl<'a> Words<'a> {
         match action {
             Action::Effect(work, kind, mishap) => {
                 let lead = match mishap {
-                    None => "let the engine".into(),
+                    None => format!("let the {}", work.by),
+                    Some(Mishap::FindsNothing) => "find nothing trying to".into(),
                     Some(Mishap::Fails) => "fail trying to".into(),
                     Some(Mishap::FailsPartway) => "fail partway trying to".into(),
                     Some(Mishap::TimesOut) => "time out trying to".into(),
@@ -123,9 +126,17 @@ impl<'a> Words<'a> {
                         format!("{} while trying to", crash_step(*crash))
                     }
                 };
-                format!("{lead} {} to {}", effect(*kind), self.work(*work))
+                let is_unsaid = mishap.is_some() && work.by == Process::Cleaner;
+                let whose = if is_unsaid { " in a cleaning" } else { "" };
+                format!("{lead} {} to {}{whose}", effect(*kind), self.work(*work))
             }
-            Action::Finish(work) => format!("let the engine {}", self.work(*work)),
+            Action::Finish(work) => format!("let the {} {}", work.by, self.work(*work)),
+            Action::Cleaner(CleanerStep::Start) => "start the cleaner".into(),
+            Action::Cleaner(CleanerStep::List) => "let the cleaner list the pods".into(),
+            Action::Cleaner(CleanerStep::Retry(subject)) => {
+                format!("let the cleaner try again for {}", self.subject(*subject))
+            }
+            Action::Cleaner(CleanerStep::End) => "let the cleaner end".into(),
             Action::Timer(subject) => format!("fire the timer of {}", self.subject(*subject)),
             Action::Hear(news) => self.news_step(*news),
             Action::Control(stage, step) => {
@@ -218,6 +229,7 @@ impl<'a> Words<'a> {
 fn crash_step(crash: Crash) -> &'static str {
     match crash {
         Crash::Restart => "restart",
+        Crash::KillCleaner => "kill the cleaner",
         Crash::Reboot => "reboot",
         Crash::PowerCut => "cut the power",
         Crash::PowerCutLosingNames => "cut the power and lose unsynced names",
@@ -294,6 +306,8 @@ fn effect(kind: EffectKind) -> String {
         EffectKind::RescanDisk => "rescan the disk",
         EffectKind::CheckDiskIdle => "open the disk exclusively",
         EffectKind::WriteClaimSize => "write the claim",
+        EffectKind::AskManager => "ask the manager",
+        EffectKind::NameVolume => "look for a name",
         EffectKind::AskRuntime => "ask the runtime",
         EffectKind::ReadNode | EffectKind::ReadNodeForUpdate => "read the node",
         EffectKind::WriteInUse => "write volumesInUse",

@@ -7,8 +7,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use mountright_engine::{
-    Backoff, Belief, Command, Config, Hindrance, Input, Operation, PodStatus, Problem, Reconciler,
-    Selinux, SelinuxMetrics, Step, Subject, TaskKind, Wait,
+    Backoff, Belief, Command, Config, Hindrance, Input, Mandate, Operation, PodStatus, Problem,
+    Reconciler, Selinux, SelinuxMetrics, Step, Subject, TaskKind, Wait,
 };
 use mountright_model::{Effect, EffectKind, Event, NodeName, Outcome, Path, Pod, layout};
 
@@ -104,6 +104,12 @@ impl Driver {
         self.clear_log();
         self.obey(commands);
         self.run();
+    }
+
+    /// Stops the engine, and starts one with this mandate in its place.
+    pub(crate) fn restart_as(&mut self, mandate: Mandate) {
+        self.config.mandate = mandate;
+        self.restart();
     }
 
     pub(crate) fn input(&mut self, input: Input) {

@@ -8,6 +8,7 @@
 mod attachment;
 mod block;
 mod cinder;
+mod cleaning;
 mod content;
 mod csi;
 mod csi_block;

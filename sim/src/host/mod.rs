@@ -12,6 +12,7 @@ mod groups;
 mod guest;
 mod mounts;
 mod payload;
+mod traces;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -31,6 +32,7 @@ pub(crate) use self::guest::{CloudStep, Guest, Request, Server, dev, disk_of};
 pub(crate) use self::mounts::{Health, Mount};
 pub(crate) use self::payload::Objects;
 use crate::action::Crash;
+use crate::setting::SubjectId;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Host {
@@ -80,6 +82,10 @@ pub(crate) struct History {
     /// The folders whose record a fault has emptied or deleted.
     pub(crate) damaged: BTreeSet<Path>,
     pub(crate) has_quarantined: bool,
+    /// The first place that a cleaner changed, and had no right to.
+    pub(crate) trespass: Option<Path>,
+    /// The first thing that a cleaner should have removed, and left.
+    pub(crate) overlooked: Option<SubjectId>,
     /// The volumes that the driver last declined to expand, because containers had them.
     pub(crate) too_busy_to_grow: BTreeSet<VolumeHandle>,
 }
@@ -226,7 +232,7 @@ impl Host {
 
     /// What a crash does to the node. The manager's own state is not here.
     pub(crate) fn suffer(&mut self, crash: Crash) {
-        if crash == Crash::Restart {
+        if matches!(crash, Crash::Restart | Crash::KillCleaner) {
             return self.age_dead_mounts();
         }
         self.mounts.clear();

@@ -3,15 +3,14 @@
 mod comparison;
 mod inventory;
 
-use mountright_model::{Containers, Effect, Holder, MountMatch, Outcome};
+use mountright_model::{Containers, Holder, MountMatch, Outcome};
 
 pub(crate) use self::comparison::{Agreement, compare};
 pub(crate) use self::inventory::{Change, Inventory, Item};
 use crate::action::Action;
 use crate::agent::Running;
-use crate::cluster::Cluster;
-use crate::host::{Extent, Host};
-use crate::moves::Mover;
+use crate::cleaner::Process;
+use crate::moves::{Edit, Reads};
 use crate::setting::Setting;
 use crate::state::State;
 use crate::story::Scene;
@@ -26,7 +25,8 @@ pub(crate) fn under_way(setting: &Setting, state: &State) -> Vec<(String, String
             Some(effect) => format!("next: {effect}"),
             None => "next: report to the reconciler".into(),
         };
-        (words.work(running.work()), words.shorten(next))
+        let whose = if running.by == Process::Cleaner { "cleaner: " } else { "" };
+        (format!("{whose}{}", words.work(running.work())), words.shorten(next))
     };
     let timers = state.agent.timers.iter();
     let timers = timers.map(|id| (words.subject(*id), "waits for its timer".into()));
@@ -36,16 +36,9 @@ pub(crate) fn under_way(setting: &Setting, state: &State) -> Vec<(String, String
 /// What an effect that met no mishap answered, unless that was only "done".
 pub(crate) fn answer(setting: &Setting, Scene { before, action, .. }: &Scene) -> Option<String> {
     let Action::Effect(work, _, None) = action else { return None };
-    let running = before.operation(work.subject)?;
-    let effect = running.effect()?;
-    let is_for_host =
-        Mover::Operation.reads(Some(running)).host && !matches!(effect, Effect::WriteInUse(_));
-    let outcome = if is_for_host {
-        let objects = |object: &_| before.cluster.object(setting, object);
-        Host::clone(&before.host).perform(effect, Extent::Whole, &objects)
-    } else {
-        Cluster::clone(&before.cluster).perform(setting, effect)
-    };
+    let State { mut agent, mut host, mut cluster, .. } = before.clone();
+    let edit = Edit::new(setting, Reads::ALL, &mut agent, &mut host, &mut cluster);
+    let outcome = edit.answer(before.operation_for(*work)?)?;
     let words = Words(setting);
     (outcome != Outcome::Done).then(|| words.shorten(phrase(words, &outcome)))
 }
@@ -72,6 +65,8 @@ fn phrase(words: Words<'_>, outcome: &Outcome) -> String {
         Outcome::Exit(code) => format!("exit code {code}"),
         Outcome::Containers(Containers::NoRuntime) => "there is no runtime".into(),
         Outcome::Containers(word) => spell(word),
+        Outcome::Tenancy(word) => spell(word),
+        Outcome::Volumes(all) => list(all.iter().map(|it| it.handle.as_str()).collect()),
         Outcome::Node(status) => format!(
             "volumesInUse {}, volumesAttached {}",
             words.list(&status.in_use),

@@ -3,13 +3,14 @@
 use std::sync::Arc;
 
 use mountright_engine::Input;
-use mountright_model::Event;
+use mountright_model::{Event, Outcome};
 
-use super::{Reads, cloud, engine, faults, outside, watches};
-use crate::action::Action;
+use super::{Reads, cleaner, cloud, engine, faults, outside, watches};
+use crate::action::{Action, Crash};
 use crate::agent::{Agent, Orders, Running};
+use crate::cleaner::Turnover;
 use crate::cluster::Cluster;
-use crate::host::Host;
+use crate::host::{Extent, Host};
 use crate::setting::Setting;
 
 /// A state's parts, to be changed. Touching one that the mover did not declare panics.
@@ -34,7 +35,7 @@ impl<'a> Edit<'a> {
     }
 
     /// Takes a listed action. `running` is its operation, which is among those started if it goes
-    /// on. After a crash, it is for the caller to start the process again.
+    /// on. It is for the caller to start and end processes.
     pub(crate) fn take(mut self, action: &Action, running: Option<Running>) -> Orders {
         let operation = || running.expect("an operation's action comes with its operation");
         match action {
@@ -61,12 +62,21 @@ impl<'a> Edit<'a> {
             Action::Fault(fault) => faults::inflict(&mut self, fault),
             Action::LandCall(verb, subject) => faults::land_call(&mut self, *verb, *subject),
             Action::LandWrite(names) => self.cluster_mut().write_in_use(names.clone()),
+            Action::Cleaner(step) => cleaner::take(&mut self, *step),
         }
-        if let Some(crash) = action.crash() {
-            self.host_mut().suffer(crash);
+        let turnover = Turnover::of(self.setting, action);
+        if turnover.is_some_and(Turnover::starts_manager) {
+            self.host_mut().suffer(action.crash().unwrap_or(Crash::Restart));
+        }
+        if turnover.is_some_and(Turnover::resets_manager) {
             self.cluster_mut().lose_client();
         }
         self.orders
+    }
+
+    /// What the operation's next effect answers if nothing goes wrong.
+    pub(crate) fn answer(mut self, running: &Running) -> Option<Outcome> {
+        Some(engine::perform(&mut self, running.by, running.effect()?, Extent::Whole))
     }
 
     pub(super) fn feed(&mut self, input: Input) {
@@ -76,6 +86,11 @@ impl<'a> Edit<'a> {
 
     pub(super) fn tell(&mut self, event: Event) {
         self.feed(Input::Event(event));
+    }
+
+    pub(super) fn agent(&self) -> &Agent {
+        assert!(self.reads.agent, "undeclared use of the agent");
+        self.agent
     }
 
     pub(super) fn agent_mut(&mut self) -> &mut Agent {

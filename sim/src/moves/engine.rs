@@ -3,9 +3,10 @@
 use mountright_engine::{Input, Step};
 use mountright_model::{Anchor, Effect, EffectKind, ErrorKind, Outcome};
 
-use super::{Edit, Reads, View};
+use super::{Edit, Reads, View, cleaner};
 use crate::action::{Action, Cost, Crash, Mishap, is_for_cloud, is_remote};
 use crate::agent::Running;
+use crate::cleaner::Process;
 use crate::host::{Call, Extent, Request};
 use crate::world::FaultKind;
 
@@ -15,13 +16,16 @@ pub(super) fn list_operation(view: &View<'_>, actions: &mut Vec<Action>) {
         _ if running.is_hung => {}
         None => actions.push(Action::Finish(running.work())),
         Some(effect) => {
-            let mishaps = [None].into_iter().chain(mishaps(view, effect).into_iter().map(Some));
+            let mishaps =
+                [None].into_iter().chain(mishaps(view, running.by, effect).into_iter().map(Some));
+            let is_lookup = matches!(effect, Effect::NameVolume(_));
+            let mishaps = mishaps.chain(is_lookup.then_some(Some(Mishap::FindsNothing)));
             actions.extend(mishaps.map(|it| Action::Effect(running.work(), effect.kind(), it)));
         }
     }
 }
 
-fn mishaps(view: &View<'_>, effect: &Effect) -> Vec<Mishap> {
+fn mishaps(view: &View<'_>, by: Process, effect: &Effect) -> Vec<Mishap> {
     if !view.budget.covers(Cost::Fault) && !view.budget.covers(Cost::Crash) {
         return Vec::new();
     }
@@ -38,12 +42,17 @@ fn mishaps(view: &View<'_>, effect: &Effect) -> Vec<Mishap> {
         (Mishap::Fails, view.may(FaultKind::Failure) || may_refuse),
         (Mishap::FailsPartway, view.may(FaultKind::PartialFailure) && (has_half || may_land)),
         (Mishap::TimesOut, view.may(FaultKind::Timeout) && (is_write || call.is_some())),
-        (Mishap::Hangs, view.may(FaultKind::Hang) && touches_a_volume(effect)),
+        // A cleaner that hangs is one that is slow, and then killed.
+        (
+            Mishap::Hangs,
+            by == Process::Manager && view.may(FaultKind::Hang) && touches_a_volume(effect),
+        ),
     ];
     // A call to the driver dies with the node, so only a restart leaves it under way.
     let crashes = view.crashes().map(|crash| {
         let leaves_work = has_half || is_write || (call.is_some() && crash == Crash::Restart);
-        (Mishap::Interrupted(crash), leaves_work)
+        let is_kill = (by, crash) == (Process::Cleaner, Crash::Restart);
+        (Mishap::Interrupted(if is_kill { Crash::KillCleaner } else { crash }), leaves_work)
     });
     faults.into_iter().chain(crashes).filter(|(_, may)| *may).map(|(mishap, _)| mishap).collect()
 }
@@ -62,18 +71,23 @@ fn has_half_way(view: &View<'_>, effect: &Effect) -> bool {
 }
 
 pub(super) fn finish(edit: &mut Edit<'_>, running: Running) {
+    let work = running.work();
     let Step::Finished(report) = running.next else { unreachable!("it was listed as finished") };
-    edit.feed(Input::Finished(running.operation.subject(), report));
+    match work.by {
+        Process::Manager => edit.feed(Input::Finished(running.operation.subject(), report)),
+        Process::Cleaner => cleaner::finish(edit, work, report),
+    }
 }
 
 /// Performs the operation's next effect, or has it go wrong.
 pub(super) fn attempt(edit: &mut Edit<'_>, mut running: Running, mishap: Option<Mishap>) {
     let effect = running.effect().expect("it was listed with an effect");
     let outcome = match mishap {
-        None => perform(edit, effect, Extent::Whole),
+        None => perform(edit, running.by, effect, Extent::Whole),
+        Some(Mishap::FindsNothing) => cleaner::find_nothing(edit),
         Some(Mishap::Fails) => refusal(effect).into(),
         Some(Mishap::FailsPartway) => {
-            perform(edit, effect, Extent::Part);
+            perform(edit, running.by, effect, Extent::Part);
             refusal(effect).into()
         }
         Some(Mishap::TimesOut) => {
@@ -84,16 +98,28 @@ pub(super) fn attempt(edit: &mut Edit<'_>, mut running: Running, mishap: Option<
             return edit.orders.started.push(Running { is_hung: true, ..running });
         }
         Some(Mishap::Interrupted(_)) if is_bulk(effect) => {
-            perform(edit, effect, Extent::Part);
+            perform(edit, running.by, effect, Extent::Part);
             return;
         }
         Some(Mishap::Interrupted(_)) => return abandon(edit, effect),
     };
-    running.record(outcome);
+    running.record(edit.setting, outcome);
     edit.orders.started.push(running);
 }
 
-fn perform(edit: &mut Edit<'_>, effect: &Effect, extent: Extent) -> Outcome {
+pub(super) fn perform(
+    edit: &mut Edit<'_>,
+    by: Process,
+    effect: &Effect,
+    extent: Extent,
+) -> Outcome {
+    match by {
+        Process::Manager => carry_out(edit, effect, extent),
+        Process::Cleaner => cleaner::perform(edit, effect, |edit| carry_out(edit, effect, extent)),
+    }
+}
+
+fn carry_out(edit: &mut Edit<'_>, effect: &Effect, extent: Extent) -> Outcome {
     let setting = edit.setting;
     if is_for_api(effect) {
         return edit.cluster_mut().perform(setting, effect);

@@ -5,6 +5,7 @@
 //! it reads and is shown no others. That is what makes it sound to cache its moves on those parts.
 
 mod budget;
+mod cleaner;
 mod cloud;
 mod edit;
 mod engine;
@@ -18,8 +19,9 @@ use strum::VariantArray;
 
 pub(crate) use self::budget::Budget;
 pub(crate) use self::edit::Edit;
-use crate::action::{Action, Cost, Crash};
+use crate::action::{Action, CleanerStep, Cost, Crash};
 use crate::agent::{Agent, Claims, Running};
+use crate::cleaner::{Cleaning, Process};
 use crate::cluster::Cluster;
 use crate::host::{CloudStep, Host};
 use crate::setting::Setting;
@@ -45,6 +47,10 @@ pub(crate) enum Role {
     Crashes,
     /// The faults of this kind, unless they befall an effect or a watch.
     Faults(FaultKind),
+    /// The cleaner starting, listing pods and retrying.
+    Cleaner,
+    /// The cleaner ending, or being killed.
+    CleanerExits,
 }
 
 impl Role {
@@ -70,6 +76,10 @@ impl Role {
             Action::StartContainers(_) | Action::StopContainers(_) => Self::Runtime,
             Action::Heal(_) => Self::Repairs,
             Action::User(..) => Self::User,
+            Action::Cleaner(CleanerStep::End) | Action::Crash(Crash::KillCleaner) => {
+                Self::CleanerExits
+            }
+            Action::Cleaner(_) => Self::Cleaner,
             Action::Crash(_) => Self::Crashes,
             Action::Fault(fault) => Self::Faults(fault.kind()),
             Action::LandCall(..) | Action::LandWrite(_) => Self::LateCalls,
@@ -97,6 +107,8 @@ impl Role {
                 actions.extend(faults::list(view, kind).into_iter().map(Action::Fault));
             }
             Self::Faults(_) => {}
+            Self::Cleaner => cleaner::list_steps(view, actions),
+            Self::CleanerExits => cleaner::list_exits(view, actions),
         }
     }
 }
@@ -105,12 +117,14 @@ impl Role {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Mover {
     Operation,
-    /// The watches and the timers.
+    /// The watches, the timers and the cleaner.
     Inbox,
     Runtime,
     SubPaths,
     /// The controller, the cloud, the user, late calls, crashes and faults.
     Outside,
+    /// The exit of a cleaner that is alone, at which the manager comes back.
+    Handback,
 }
 
 /// The parts of a state that a mover reads.
@@ -129,8 +143,10 @@ impl Reads {
 impl Mover {
     /// The movers that every state has, whatever operations run.
     pub(crate) fn standing(setting: &Setting) -> &'static [Self] {
-        // That mover reads so much that it is hardly ever found in a cache.
-        if setting.has_sub_paths() {
+        // Two movers read so much that they are hardly ever found in a cache.
+        if setting.cleans(Cleaning::Alone) {
+            &[Self::Inbox, Self::SubPaths, Self::Runtime, Self::Outside, Self::Handback]
+        } else if setting.has_sub_paths() {
             &[Self::Inbox, Self::SubPaths, Self::Runtime, Self::Outside]
         } else {
             &[Self::Inbox, Self::Runtime, Self::Outside]
@@ -140,6 +156,12 @@ impl Mover {
     pub(crate) fn reads(self, running: Option<&Running>) -> Reads {
         let none = Reads::default();
         match (self, running.and_then(Running::effect)) {
+            (Self::Operation, Some(effect))
+                if running.is_some_and(|it| it.by == Process::Cleaner) =>
+            {
+                cleaner::reads(effect)
+            }
+            (Self::Handback, _) => Reads { claims: false, ..Reads::ALL },
             (Self::Operation, Some(effect)) => engine::reads(effect),
             (Self::Operation, None) => Reads { agent: true, ..none },
             (Self::Inbox, _) => Reads { agent: true, cluster: true, ..none },
@@ -153,7 +175,14 @@ impl Mover {
     pub(crate) fn actions(self, view: &View<'_>) -> Vec<Action> {
         let roles: &[Role] = match self {
             Self::Operation => &[Role::Operation],
-            Self::Inbox => &[Role::Watches, Role::Timers],
+            Self::Inbox => match view.setting.world.cleaner {
+                None => &[Role::Watches, Role::Timers],
+                Some(Cleaning::Alone) => &[Role::Watches, Role::Timers, Role::Cleaner],
+                Some(Cleaning::Beside) => {
+                    &[Role::Watches, Role::Timers, Role::Cleaner, Role::CleanerExits]
+                }
+            },
+            Self::Handback => &[Role::CleanerExits],
             Self::SubPaths => &[Role::SubPaths],
             Self::Runtime => &[Role::Runtime],
             Self::Outside => &[
@@ -192,8 +221,8 @@ pub(crate) struct View<'a> {
     reads: Reads,
 }
 
-/// An action, and the parts that it replaces. One that costs a crash also replaces the agent and
-/// all operations with those of a process that has just started.
+/// An action, and the parts that it replaces. One that starts or ends a process also has its
+/// [`Turnover`](crate::cleaner::Turnover) to be applied.
 pub(crate) struct Move {
     pub(crate) action: Action,
     pub(crate) agent: Option<Arc<Agent>>,

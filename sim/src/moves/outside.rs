@@ -9,9 +9,9 @@ use crate::agent::Listing;
 use crate::cluster::{Cluster, ControllerStep, Edition};
 use crate::form::LARGE;
 use crate::host::Host;
-use crate::setting::{Attachable, Freedom, PodId, Setting, SubjectId, Use, VolumeId};
+use crate::setting::{Attachable, Freedom, PodId, PodInfo, Setting, SubjectId, Use, VolumeId};
 use crate::start;
-use crate::world::Source;
+use crate::world::{Source, Start};
 
 pub(super) fn list_controller(view: &View<'_>, actions: &mut Vec<Action>) {
     for (stage, _) in view.setting.attachable() {
@@ -125,6 +125,9 @@ pub(super) fn act(edit: &mut Edit<'_>, action: UserAction, list: Option<usize>) 
     if let Some(list) = list {
         cluster.progress[list] += 1;
     }
+    if let (UserAction::Delete(pod), Some(_)) = (action, setting.world.cleaner) {
+        cluster.deleted.insert(pod);
+    }
     act_on_cluster(cluster, action);
     cluster.doubt_unwanted(setting);
     act_on_host(setting, edit.host_mut(), action);
@@ -132,7 +135,14 @@ pub(super) fn act(edit: &mut Edit<'_>, action: UserAction, list: Option<usize>) 
 
 fn is_possible(setting: &Setting, cluster: &Cluster, action: UserAction) -> bool {
     let (source, applies) = match action {
-        UserAction::Create(pod) => (setting.pods[pod].source, !cluster.pods.contains_key(&pod)),
+        UserAction::Create(pod) => {
+            let PodInfo { source, start, .. } = setting.pods[pod];
+            // A cleaner relies on an API server never giving a UID twice.
+            let is_spent = setting.world.cleaner.is_some()
+                && source == Source::Api
+                && (start != Start::Absent || cluster.deleted.contains(&pod));
+            (source, !cluster.pods.contains_key(&pod) && !is_spent)
+        }
         UserAction::End(pod) => (setting.pods[pod].source, cluster.is_active(pod)),
         UserAction::Delete(pod) => (setting.pods[pod].source, cluster.pods.contains_key(&pod)),
         UserAction::EnlargeDisk(_)

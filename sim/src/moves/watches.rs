@@ -5,11 +5,15 @@ use mountright_model::Event;
 use super::{Edit, View};
 use crate::action::{Action, News};
 use crate::agent::{Listing, Lookup};
+use crate::cleaner::Cleaning;
 use crate::setting::{PodId, Setting};
 use crate::world::{FaultKind, Source};
 
 pub(super) fn list(view: &View<'_>, actions: &mut Vec<Action>) {
     let (setting, cluster, told) = (view.setting, view.cluster(), &view.agent().told);
+    if setting.cleans(Cleaning::Alone) && view.agent().cleaner.is_some() {
+        return;
+    }
     let mut offer = |news| actions.push(Action::Hear(news));
     for source in setting.sources() {
         if cluster.is_up(source) {

@@ -9,7 +9,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use petgraph::graph::{DiGraph, NodeIndex};
 use petgraph::visit::{Dfs, Walker};
 
-use super::footprint::{Aspect, Fact, Read, Tracker};
+use super::footprint::{Aspect, Fact, Read, Tracker, resets_manager};
 use super::scope::Scope;
 use crate::inspect::Change;
 use crate::property::{Breach, Property};
@@ -44,7 +44,7 @@ pub(super) fn trace(
             graph.extend_with_edges(find(&latest, &reads).into_iter().map(|cause| (node, cause)));
             written.push((fact, node));
         }
-        if scene.action.crash().is_some() {
+        if resets_manager(setting, &scene.action) {
             latest.retain(|(aspect, _), _| !aspect.is_in_memory());
         }
         latest.extend(written);
@@ -86,10 +86,14 @@ fn evidence(setting: &Setting, (property, why): &Breach, last: &Scene) -> Vec<Re
     };
 
     let mut aspects = vec![Storage];
-    let mut reads = Vec::new();
+    let mut reads = vec![Read::Exactly(Aspect::Cleaner, Scope::NODE)];
     let work = |id| Read::Overlapping(Aspect::Work(id), Scope::NODE);
     match property {
-        Property::DataSurvives | Property::NoFormatOverData | Property::EffectsRediscoverable => {}
+        Property::DataSurvives
+        | Property::NoFormatOverData
+        | Property::EffectsRediscoverable
+        | Property::CleaningStaysInBounds
+        | Property::CleaningIsComplete => {}
         Property::NoTeardownUnderContainers => aspects.push(Containers),
         Property::InUseWhileMounted => aspects.extend([Attachment, InUse]),
         Property::OperationsInOrder => {

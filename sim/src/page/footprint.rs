@@ -10,6 +10,7 @@ use mountright_model::{EffectKind, UniqueName};
 
 use super::scope::Scope;
 use crate::action::{Action, News, Work, is_remote};
+use crate::cleaner::{Process, Turnover};
 use crate::cluster::ControllerStep;
 use crate::host::{Fs, Location};
 use crate::inspect::{Change, Item};
@@ -29,6 +30,8 @@ pub(super) enum Aspect {
     InUse,
     Outage,
     FullDisk,
+    /// All that the cleaner knows and does.
+    Cleaner,
     /// The engine's process, which a crash replaces, and with it all that follows here.
     Process,
     /// What the watches have delivered.
@@ -56,11 +59,14 @@ pub(super) enum Read {
     Exactly(Aspect, Scope),
     Overlapping(Aspect, Scope),
     Adjoining(Aspect, Scope),
+    /// Every fact of every aspect.
+    All,
 }
 
 impl Read {
     pub(super) fn covers(self, setting: &Setting, (aspect, scope): Fact) -> bool {
         match self {
+            Self::All => true,
             Self::Exactly(wanted, at) => wanted == aspect && at == scope,
             Self::Overlapping(wanted, at) => wanted == aspect && at.overlaps(scope),
             Self::Adjoining(wanted, at) => wanted == aspect && at.adjoins(setting, scope),
@@ -88,10 +94,11 @@ impl<'a> Tracker<'a> {
     ) -> Vec<(Fact, Vec<Read>)> {
         let mut facts: BTreeSet<_> = changes.iter().flat_map(|it| self.facts(scene, it)).collect();
         let mut fresh = BTreeSet::new();
-        if scene.action.crash().is_some() {
+        facts.extend(scene.action.is_cleaners().then_some((Aspect::Cleaner, Scope::NODE)));
+        if resets_manager(self.setting, &scene.action) {
             self.reported = None;
             fresh.insert((Aspect::Process, Scope::NODE));
-        } else {
+        } else if !scene.action.is_cleaners() {
             facts.extend(self.learnt(scene));
             fresh.extend(self.ordered(scene));
         }
@@ -180,6 +187,7 @@ impl<'a> Tracker<'a> {
                 (Aspect::Heard, vec![Scope { pod: Some(*pod), volume: Some(*volume) }])
             }
             Action::Control(..)
+            | Action::Cleaner(_)
             | Action::Cloud(..)
             | Action::StartContainers(_)
             | Action::StopContainers(_)
@@ -196,7 +204,7 @@ impl<'a> Tracker<'a> {
     /// The operations and timers that the reconciler started in this step.
     fn ordered(&self, scene: &Scene) -> Vec<Fact> {
         let timers = scene.after.agent.timers.difference(&scene.before.agent.timers);
-        let orders = started(scene).map(|id| (Aspect::Work(id), id));
+        let orders = started(self.setting, scene).map(|id| (Aspect::Work(id), id));
         let orders = orders.chain(timers.map(|id| (Aspect::Timer(*id), *id)));
         let strands = |(aspect, id)| {
             Scope::strands(self.setting, id).into_iter().map(move |scope| (aspect, scope))
@@ -205,7 +213,10 @@ impl<'a> Tracker<'a> {
     }
 
     fn reads(&self, scene: &Scene, (aspect, scope): Fact) -> Vec<Read> {
-        if aspect == Aspect::Process {
+        // What the cleaner reads is not told apart.
+        if scene.action.is_cleaners() {
+            return vec![Read::All];
+        } else if aspect == Aspect::Process {
             return Vec::new();
         }
         let mut reads = self.inputs(scene, scope);
@@ -277,6 +288,7 @@ impl<'a> Tracker<'a> {
             }
             // These come out of the blue, and rest only on what they change.
             Action::Heal(_)
+            | Action::Cleaner(_)
             | Action::User(..)
             | Action::Crash(_)
             | Action::Fault(_)
@@ -319,12 +331,21 @@ impl<'a> Tracker<'a> {
     }
 }
 
-/// The subjects on which an operation began in this step.
-pub(super) fn started(Scene { before, action, after }: &Scene) -> impl Iterator<Item = SubjectId> {
+pub(super) fn resets_manager(setting: &Setting, action: &Action) -> bool {
+    Turnover::of(setting, action).is_some_and(Turnover::resets_manager)
+}
+
+/// The subjects on which an operation of the manager's began in this step.
+pub(super) fn started(
+    setting: &Setting,
+    Scene { before, action, after }: &Scene,
+) -> impl Iterator<Item = SubjectId> {
+    let is_reset = resets_manager(setting, action);
     let is_new = move |id: &SubjectId| {
-        action.crash().is_some()
+        is_reset
             || before.operation(*id).is_none()
-            || matches!(action, Action::Finish(work) if work.subject == *id)
+            || matches!(action, Action::Finish(work) if work.key() == (Process::Manager, *id))
     };
-    after.running.iter().map(|running| running.subject).filter(is_new)
+    let own = after.running.iter().filter(|running| running.by == Process::Manager);
+    own.map(|running| running.subject).filter(is_new)
 }

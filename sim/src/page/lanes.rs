@@ -2,7 +2,8 @@
 
 use mountright_engine::Subject;
 
-use crate::action::{Action, Fault};
+use crate::action::{Action, Fault, Work};
+use crate::cleaner::Process;
 use crate::setting::{Setting, SubjectId};
 use crate::words::Words;
 
@@ -13,6 +14,7 @@ pub(super) enum Lane {
     Watches,
     Reconciler,
     Operations(SubjectId),
+    Cleaner,
     Controller,
     Runtime,
     Faults,
@@ -31,7 +33,8 @@ impl Lane {
 
     pub(super) fn of(action: &Action) -> Self {
         match action {
-            Action::Effect(work, ..) | Action::Finish(work) => Self::Operations(work.subject),
+            Action::Effect(work, ..) | Action::Finish(work) => Self::of_work(*work),
+            Action::Cleaner(_) => Self::Cleaner,
             Action::Timer(_) => Self::Reconciler,
             Action::Hear(_) => Self::Watches,
             Action::Control(..)
@@ -49,13 +52,20 @@ impl Lane {
         }
     }
 
+    pub(super) fn of_work(work: Work) -> Self {
+        match work.by {
+            Process::Manager => Self::Operations(work.subject),
+            Process::Cleaner => Self::Cleaner,
+        }
+    }
+
     /// The sort of actor, which picks its colour.
     pub(super) fn kind(self) -> &'static str {
         match self {
             Self::User => "user",
             Self::Watches => "watches",
             Self::Reconciler => "reconciler",
-            Self::Operations(_) => "operations",
+            Self::Operations(_) | Self::Cleaner => "operations",
             Self::Controller => "controller",
             Self::Runtime => "runtime",
             Self::Faults => "faults",
@@ -63,6 +73,9 @@ impl Lane {
     }
 
     pub(super) fn name(self, setting: &Setting) -> String {
+        if self == Self::Cleaner {
+            return "cleaner".into();
+        }
         let Self::Operations(id) = self else { return self.kind().into() };
         let (words, info) = (Words(setting), &setting.subjects[id]);
         match (&info.subject, info.pod) {

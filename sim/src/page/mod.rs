@@ -65,7 +65,7 @@ impl<'a> Run<'a> {
     fn new(setting: &'a Setting, telling: &'a Telling) -> Self {
         let (mut steps, mut before) = (Vec::new(), Inventory::of(setting, &telling.start));
         let mut lanes = BTreeSet::from(Lane::STANDING);
-        let busy = |state: &'a State| state.running.iter().map(|it| Lane::Operations(it.subject));
+        let busy = |state: &'a State| state.running.iter().map(|it| Lane::of_work(it.work()));
         lanes.extend(busy(&telling.start));
         for scene in telling.scenes() {
             let after = Inventory::of(setting, &scene.after);
@@ -113,7 +113,8 @@ impl<'a> Run<'a> {
 
     fn step(&self, at: usize) -> Value {
         let (scene, changes) = &self.steps[at];
-        let started = footprint::started(scene).map(|id| self.position(Lane::Operations(id)));
+        let started =
+            footprint::started(self.setting, scene).map(|id| self.position(Lane::Operations(id)));
         json!({
             "sentence": Story::detail(self.setting, scene),
             "answer": inspect::answer(self.setting, scene),
@@ -129,7 +130,7 @@ impl<'a> Run<'a> {
     }
 
     fn state(&self, state: &State) -> Value {
-        let busy = state.running.iter().map(|it| self.position(Lane::Operations(it.subject)));
+        let busy = state.running.iter().map(|it| self.position(Lane::of_work(it.work())));
         json!({
             "rows": inspect::compare(self.setting, state),
             "underWay": inspect::under_way(self.setting, state),

@@ -1,6 +1,7 @@
 //! The properties, judged on the simulator's ground truth by code that shares no logic with the
 //! engine.
 
+pub(crate) mod cleaning;
 mod cloud;
 mod liveness;
 mod safety;
@@ -65,11 +66,21 @@ pub enum Property {
     TroubleStaysLocal,
     /// A settled node issues no effects but blocked retries.
     SettlesQuietly,
+    /// A cleaner changes nothing of a wanted pod's. Beside a manager, it changes nothing outside
+    /// the folders of pods that are gone for good.
+    CleaningStaysInBounds,
+    /// A cleaner that is alone, and meets no failure, leaves nothing unwanted that can be named.
+    CleaningIsComplete,
 }
 
 impl Property {
     pub(crate) fn is_liveness(self) -> bool {
-        self >= Self::WantedBecomesReady
+        (Self::WantedBecomesReady..=Self::SettlesQuietly).contains(&self)
+    }
+
+    /// Whether it usually breaks before any harm is done, so that a search goes on to the harm.
+    pub(crate) fn is_omen(self) -> bool {
+        matches!(self, Self::BeliefIsSound | Self::CleaningStaysInBounds)
     }
 }
 

@@ -46,6 +46,8 @@ impl<'a> Facts<'a> {
             ),
             (Property::SizeIsHonest, self.overstated_size().or_else(|| self.overstated_claim())),
             (Property::BeliefIsSound, self.unsound_belief()),
+            (Property::CleaningStaysInBounds, self.trespass()),
+            (Property::CleaningIsComplete, self.overlooked()),
         ];
         let found = verdicts.into_iter().filter_map(|(property, why)| Some((property, why?)));
         self.harm().into_iter().chain(found).collect()
@@ -57,9 +59,13 @@ impl<'a> Facts<'a> {
 
     fn harm(self) -> Option<Breach> {
         Some(match self.host.history.harm.as_ref()? {
-            Harm::Deleted(path) => {
-                (Property::DataSurvives, format!("the engine deleted data at {path}"))
-            }
+            Harm::Deleted(path) => (
+                Property::DataSurvives,
+                format!(
+                    "{} deleted data at {path}",
+                    if self.setting.world.cleaner.is_some() { "an engine" } else { "the engine" }
+                ),
+            ),
             Harm::Formatted(device) => {
                 (Property::NoFormatOverData, format!("{device} held data, and was formatted"))
             }
@@ -351,15 +357,7 @@ impl<'a> Facts<'a> {
 
     /// Whether the node shows anything of a pod or a volume.
     pub(crate) fn has_trace(self, info: &SubjectInfo) -> bool {
-        let mut dirs = Vec::from_iter(info.dir());
-        if let Subject::Stage(folder @ StageFolder::CsiBlock(name)) = &info.subject {
-            dirs.extend([layout::stage_mount(folder), layout::csi_block_publications(name)]);
-        }
-        dirs.extend(info.cinder().map(|id| layout::cinder_block_maps().join(id)));
-        dirs.into_iter().any(|dir| {
-            self.host.node(&dir).is_some()
-                || self.host.driver_holds.keys().any(|target| target.starts_with(&dir))
-        })
+        self.host.has_trace(info)
     }
 
     /// Whether a pod's folder or a volume is in place, as far as its kind leaves any trace.
@@ -396,7 +394,10 @@ impl<'a> Facts<'a> {
                     "{} exists, and the engine, having scanned, knows nothing of it",
                     subject()
                 ))
-            } else if *belief == Belief::Certain && !self.is_in_place(info) {
+            } else if *belief == Belief::Certain
+                && !self.is_in_place(info)
+                && !self.may_be_cleaned_away(info)
+            {
                 Some(format!("the engine is certain of {}, which is not there", subject()))
             } else {
                 None
@@ -405,7 +406,8 @@ impl<'a> Facts<'a> {
     }
 }
 
-/// Two running operations that must not run together.
+/// Two running operations of one process that must not run together. Two processes cannot exclude
+/// each other, so there every order of their effects must be harmless.
 pub(crate) fn overlap(setting: &Setting, running: &[&Running]) -> Option<Breach> {
     // The driver is a CSI volume's only keeper, so what counts there is two calls at once. Every
     // order is searched, so two operations that overlap and both call are seen at their calls.
@@ -432,10 +434,11 @@ pub(crate) fn overlap(setting: &Setting, running: &[&Running]) -> Option<Breach>
         .iter()
         .enumerate()
         .flat_map(|(at, a)| running[at + 1..].iter().map(move |b| (*a, *b)));
-    let (a, b) = pairs.find(|(a, b)| conflict(a, b))?;
+    let (a, b) = pairs.find(|(a, b)| a.by == b.by && conflict(a, b))?;
+    let by = a.by;
     let [a, b] = [a, b].map(|running| Words(setting).work(running.work()));
     Some((
         Property::OperationsInOrder,
-        format!("the engine tries to {a} and to {b} at the same time"),
+        format!("the {by} tries to {a} and to {b} at the same time"),
     ))
 }

@@ -276,9 +276,7 @@ impl Run {
     /// Tells the run up to the breach of the featured property, or else of the gravest property, or to its end.
     pub(super) fn retell(&self, space: &Space<'_>) -> Replay {
         let mut found = self.breaches(space);
-        found.sort_by_key(|(length, (it, _))| {
-            (Some(*it) != self.featured, *it == Property::BeliefIsSound, *length)
-        });
+        found.sort_by_key(|(length, (it, _))| (Some(*it) != self.featured, it.is_omen(), *length));
         let length = found.first().map_or(self.path.len(), |(length, _)| *length);
         let scenes = Self::scenes(space, self.start, &self.path[..length]);
         let end =

@@ -185,7 +185,7 @@ pub(crate) fn search<Reason>(
 impl Search<'_, '_> {
     fn is_done(&self) -> bool {
         self.broken.iter().any(|(property, _)| match self.aim {
-            Aim::FirstHarm => *property != Property::BeliefIsSound,
+            Aim::FirstHarm => !property.is_omen(),
             Aim::EveryProperty => false,
             Aim::Only(wanted) => *property == wanted,
         })
@@ -277,7 +277,7 @@ impl Search<'_, '_> {
         let cut_short = cut_short.filter(|_| !self.is_done());
         let is_complete = !self.is_done() && cut_short.is_none();
         let mut traces = if is_complete { self.missed_goals() } else { Vec::new() };
-        self.broken.sort_by_key(|(property, _)| *property);
+        self.broken.sort_by_key(|(property, _)| (property.is_omen(), *property));
         for &(property, node) in &self.broken {
             traces.push(Trace {
                 property,

@@ -14,6 +14,7 @@ use indexmap::IndexSet;
 use super::reduction::Bookkeeping;
 use crate::action::{Action, Actor, Cost};
 use crate::agent::{Agent, Claims, Running};
+use crate::cleaner::Turnover;
 use crate::cluster::Cluster;
 use crate::focus::Focus;
 use crate::host::Host;
@@ -143,6 +144,9 @@ pub(crate) struct Space<'a> {
     deltas: Vec<Delta>,
     /// A list of operations, less one and plus some.
     splices: HashMap<(Id, Id, Id), Id>,
+    /// In a world with a cleaner, what an action that starts or ends a process makes of an agent
+    /// and its operations.
+    turnovers: HashMap<(ActionId, Id, Id), (Id, Id)>,
     verdicts: HashMap<(Id, Id, Id), Verdict>,
 }
 
@@ -171,7 +175,7 @@ impl Tables {
     }
 
     fn list(&mut self, setting: &Setting, mut ids: Vec<Id>) -> Id {
-        ids.sort_by_key(|id| self.operations.get(*id).subject);
+        ids.sort_by_key(|id| self.operations.get(*id).key());
         let (list, is_new) = self.lists.insert(ids.into());
         if is_new {
             let running: Vec<_> =
@@ -226,8 +230,8 @@ impl<'a> Space<'a> {
         let mut tables = Tables::default();
         let (agent, running) = Agent::boot(setting);
         let boot = (tables.agent(setting, Arc::new(agent)), tables.operations(setting, running));
-        let (moves, deltas, splices, verdicts) = Default::default();
-        Self { setting, reduction, tables, boot, moves, deltas, splices, verdicts }
+        let (moves, deltas, splices, turnovers, verdicts) = Default::default();
+        Self { setting, reduction, tables, boot, moves, deltas, splices, turnovers, verdicts }
     }
 
     pub(crate) fn pack(&mut self, state: &State) -> Packed {
@@ -391,15 +395,30 @@ impl<'a> Space<'a> {
     fn apply(&mut self, state: Packed, moved: Id, delta: Delta) -> Edge {
         let (cost, actor) = self.tables.nature_of_action[delta.action.index()];
         let or = |new, old| if new == NONE { old } else { new };
-        let (agent, running) = match cost {
+        let turnover = self.setting.world.cleaner.and_then(|_| self.turn_over(state, delta.action));
+        let (agent, running) = turnover.unwrap_or_else(|| match cost {
             Cost::Crash => self.boot,
             Cost::Free | Cost::Fault => {
                 (or(delta.agent, state.agent), self.splice(state.running, moved, delta.running))
             }
-        };
+        });
         let (host, cluster) = (or(delta.host, state.host), or(delta.cluster, state.cluster));
         let target = Packed { agent, running, host, cluster, budget: state.budget.after(cost) };
         Edge { action: delta.action, actor, target }
+    }
+
+    fn turn_over(&mut self, state: Packed, action: ActionId) -> Option<(Id, Id)> {
+        let (setting, key) = (self.setting, (action, state.agent, state.running));
+        let turnover = Turnover::of(setting, self.action(action))?;
+        if let Some(known) = self.turnovers.get(&key) {
+            return Some(*known);
+        }
+        let State { agent, running, .. } = self.unpack(state);
+        let (agent, running) = turnover.apply(setting, &agent, running);
+        let after =
+            (self.tables.agent(setting, Arc::new(agent)), self.tables.operations(setting, running));
+        self.turnovers.insert(key, after);
+        Some(after)
     }
 
     fn splice(&mut self, list: Id, removed: Id, added: Id) -> Id {

@@ -133,6 +133,7 @@ fn the_reduction_hides_no_guards_race() {
             G::ClearTargetBeforeUnpublish,
         ]
         .contains(&guard)
+            || definition.cleaner.is_some()
         {
             continue;
         }

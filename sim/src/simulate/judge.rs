@@ -66,6 +66,7 @@ pub(super) fn focus_of(setting: &Setting, action: &Action) -> Option<Focus> {
             Focus::Attachable
         }
         Action::Hear(News::Loaded(_) | News::FolderUnreadable)
+        | Action::Cleaner(_)
         | Action::Heal(_)
         | Action::Crash(_)
         | Action::Fault(_) => Focus::All,

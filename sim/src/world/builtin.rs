@@ -32,7 +32,8 @@ const WORLDS: &[(&str, Tier, &str)] = worlds! {
         "failing-calls" "forced-detach" "no-runtime" "pod-flaps" "two-names"
         "csi-block" "csi-block-attached" "csi-block-damaged" "csi-block-renamed" "csi-unstaged" "mount-group" "csi-growth" "offline-growth" "no-growth" "claim-growth"
         "republish" "republish-shared" "token" "driver-restarts" "lost-records" "half-undone" "half-undone-local"
-        "cinder" "cinder-block" "cinder-faults" "cinder-growth" "cinder-moves" "cinder-shared" "cinder-stale-link";
+        "cinder" "cinder-block" "cinder-faults" "cinder-growth" "cinder-moves" "cinder-shared" "cinder-stale-link"
+        "clean-alone" "clean-beside" "clean-hand-over" "clean-static-pod";
     Deep: "cold-attached" "three-pods" "cold-staged";
 };
 
@@ -119,6 +120,9 @@ impl Demonstration {
             (G::VerifySerial, "cinder-stale-link", P::ReadyMeansRightStore),
             (G::RescanBeforeGrowing, "cinder-growth", P::WantedBecomesReady),
             (G::AwaitLateAttachment, "cinder", P::EffectsRediscoverable),
+            (G::AskOtherManager, "clean-beside", P::ReadyMeansRightStore),
+            (G::SpareStaticPods, "clean-static-pod", P::ReadyMeansRightStore),
+            (G::SpareSharedVolumes, "clean-hand-over", P::OperationsInOrder),
         ];
         table.map(|(guard, world, property)| Self { guard, world, property }).into()
     }

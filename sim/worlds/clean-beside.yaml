@@ -1,0 +1,13 @@
+version: 1
+name: clean-beside
+about: A cleaner and the manager both remove what a deleted pod has left
+cleaner: beside
+pods:
+  db: {start: running, writes: [data]}
+volumes:
+  data: {kind: csi}
+user:
+  - [delete pod db]
+reach:
+  - the folder of pod db is cleaned away and data is staged
+  - the cleaner is at work and data is not mounted for db

@@ -305,6 +305,8 @@ fn deed(setting: &Setting, Scene { before, action, .. }: &Scene) -> Option<Deed>
     let is_remote = matches!(
         effect,
         Effect::AskRuntime(_)
+            | Effect::AskManager(_)
+            | Effect::NameVolume(_)
             | Effect::ReadNode
             | Effect::ReadNodeForUpdate
             | Effect::WriteInUse(_)

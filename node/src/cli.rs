@@ -121,6 +121,9 @@ enum Command {
     /// Print a plan to remove what no pod wants from a kubelet's root, and with --apply carry it out.
     #[command(after_help = doctor::CLEAN_HELP)]
     Clean(doctor::CleanOptions),
+    /// Write a root's state as a world, for `mountright check` or a bug report. It changes nothing.
+    #[command(after_help = doctor::CAPTURE_HELP)]
+    Capture(doctor::CaptureOptions),
     /// Create, extend and delete Cinder volumes for the claims of `mountright/cinder` classes.
     #[command(after_help = provision::HELP)]
     Provision(provision::Options),
@@ -204,6 +207,7 @@ impl Command {
             Self::Release(Target { pod, daemon }) => daemon.client().release(pod),
             Self::Inspect(options) => doctor::inspect(&options).unwrap_or_else(refuse),
             Self::Clean(options) => doctor::clean(&options).unwrap_or_else(refuse),
+            Self::Capture(options) => doctor::capture(&options).unwrap_or_else(refuse),
             Self::Provision(options) => provision::run(options).unwrap_or_else(refuse),
             Self::Completions { shell } => {
                 let mut script = Vec::new();

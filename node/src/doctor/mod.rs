@@ -3,6 +3,7 @@
 //! Each is a [pass](pass) of the engine under a cleaner's mandate. In a rehearsal, the operations
 //! that would change anything are noted and not run.
 
+mod capture;
 mod diagnosis;
 mod examination;
 mod finding;
@@ -21,6 +22,7 @@ use mountright_model::NodeName;
 use nix::sys::stat::{Mode, umask};
 use serde::Serialize;
 
+pub(crate) use self::capture::{CAPTURE_HELP, CaptureOptions, capture};
 use self::examination::Examination;
 use self::finding::Inspection;
 use self::pass::Manner;

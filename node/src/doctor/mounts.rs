@@ -50,14 +50,18 @@ impl Mounts {
         self.at.iter().filter(|(point, _)| point.starts_with(path)).flat_map(|(_, all)| all)
     }
 
-    /// Each place with one mount on another, and how many there are. Propagation may show one mount
-    /// twice at a place, but not on top of itself.
+    /// How many mounts lie on top of each other at `point`. Propagation may show one mount twice at
+    /// a place, but not on top of itself.
+    pub(super) fn height(&self, point: &Path) -> usize {
+        let all = self.at.get(point).map_or(&[][..], Vec::as_slice);
+        let beneath = |mount: &&Mount| all.iter().find(|it| it.id == mount.parent);
+        let height = |top| std::iter::successors(Some(top), beneath).take(all.len()).count();
+        all.iter().map(height).max().unwrap_or(0)
+    }
+
+    /// Each place with one mount on another, and how many there are.
     pub(super) fn stacks(&self) -> impl Iterator<Item = (&Path, usize)> {
-        self.at.iter().filter_map(|(point, all)| {
-            let beneath = |mount: &&Mount| all.iter().find(|it| it.id == mount.parent);
-            let height = |top| std::iter::successors(Some(top), beneath).take(all.len()).count();
-            Some((point, all.iter().map(height).max().filter(|height| *height > 1)?))
-        })
+        self.at.keys().map(|point| (point, self.height(point))).filter(|(_, height)| *height > 1)
     }
 
     pub(super) fn hung(&self) -> Vec<Path> {

@@ -7,6 +7,7 @@ mod fixtures;
 mod sandbox;
 
 mod block;
+mod capture;
 mod config;
 mod confinement;
 mod control;

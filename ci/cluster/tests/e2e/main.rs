@@ -4,6 +4,8 @@
 
 mod content;
 mod csi;
+mod doctor;
+mod fixtures;
 mod harness;
 mod identity;
 mod outage;

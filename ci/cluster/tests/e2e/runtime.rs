@@ -26,8 +26,8 @@ fn volumes_stay_until_the_runtime_says_that_their_pod_has_stopped() {
         lab.api.remove_pod(&forced.name);
         lab.api.delete("Pod", &graceful.name);
         // Its containers may yet be started again.
-        lab.stop_containers(finished);
-        lab.stop_containers(unheard);
+        lab.stop_containers(&[finished]);
+        lab.stop_containers(&[unheard]);
         linger();
         assert_eq!(lab.mounts(), before);
         assert_eq!(lab.api.volumes_in_use().len(), 1);
@@ -45,13 +45,13 @@ fn volumes_stay_until_the_runtime_says_that_their_pod_has_stopped() {
         lab.await_gone(unheard);
         assert!([forced, graceful].iter().all(|pod| lab.is_mounted(&pod.volume("empty-dir", "m"))));
         // An agent removes a pod from the API only once its volumes are gone.
-        lab.stop_containers(graceful);
+        lab.stop_containers(&[graceful]);
         lab.api.patch("Pod", "finished/status", &json!({"status": {"phase": "Succeeded"}}));
         for pod in [graceful, finished] {
             until("its volume is gone", || !lab.has(&pod.volume("empty-dir", "m")));
             lab.api.remove_pod(&pod.name);
         }
-        lab.stop_containers(forced);
+        lab.stop_containers(&[forced]);
         lab.await_clean();
     });
 }

@@ -1,35 +1,40 @@
 //! Containers in the real containerd, for when no kubelet tends them.
 
-use super::{Lab, Pod, items, text, until};
+use super::{Lab, Pod, items, text, until, until_none};
 
 const CTR: &str = "ctr -n k8s.io";
 const POD_LABEL: &str = "io.kubernetes.pod.uid";
 
 impl Lab {
-    /// The IDs of those of the pod's containers that run. `filter` narrows them down.
-    fn tasks(&self, pod: &Pod, filter: &str) -> Vec<String> {
-        let own = format!(r#"{CTR} containers ls -q 'labels."{POD_LABEL}"=={}{filter}'"#, pod.uid);
+    /// The IDs of those of the pods' containers that run. `filter` narrows them down.
+    fn tasks(&self, pods: &[&Pod], filter: &str) -> Vec<String> {
+        let label = |pod: &&Pod| format!(r#" 'labels."{POD_LABEL}"=={}{filter}'"#, pod.uid);
+        let own = format!("{CTR} containers ls -q{}", pods.iter().map(label).collect::<String>());
         let running = format!("{CTR} tasks ls | awk '$3 == \"RUNNING\" {{print $1}}'");
         let both = self.sh(&format!("{{ {own}; {running}; }} | sort | uniq -d"));
         both.lines().map(Into::into).collect()
     }
 
-    /// The ID of the pod's one running container, which is not its sandbox.
+    /// The IDs of the pod's running containers, without its sandbox.
+    pub(crate) fn containers(&self, pod: &Pod) -> Vec<String> {
+        self.tasks(&[pod], r#",labels."io.kubernetes.container.name"==c"#)
+    }
+
+    /// The ID of the pod's one running container.
     #[track_caller]
     pub(crate) fn container(&self, pod: &Pod) -> String {
-        let found = self.tasks(pod, r#",labels."io.kubernetes.container.name"==c"#);
+        let found = self.containers(pod);
         assert_eq!(found.len(), 1, "the running containers of {}", pod.name);
         found[0].clone()
     }
 
-    /// Kills the pod's containers and its sandbox.
-    pub(crate) fn stop_containers(&self, pod: &Pod) {
-        until(&format!("the containers of {} have stopped", pod.name), || {
-            let tasks = self.tasks(pod, "");
-            for id in &tasks {
-                self.sh(&format!("{CTR} tasks kill -s KILL {id} || true"));
-            }
-            tasks.is_empty()
+    /// Kills the pods' containers and their sandboxes.
+    pub(crate) fn stop_containers(&self, pods: &[&Pod]) {
+        until_none(|| {
+            let tasks = self.tasks(pods, "");
+            let ids = tasks.join(" ");
+            self.sh(&format!("for id in {ids}; do {CTR} tasks kill -s KILL $id & done; wait"));
+            tasks
         });
     }
 

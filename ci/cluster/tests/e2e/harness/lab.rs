@@ -60,7 +60,8 @@ impl Lab {
     pub(crate) fn attempt(&self, arguments: &[&str]) -> Output {
         let mut command = Command::new(SCRIPT);
         command.args(arguments).env("LAB_STATE", &self.state).env("LAB_NODE", "lab");
-        command.current_dir("/").output().unwrap()
+        // Below this verbosity, a kubelet is silent about orphaned pods that still have mounts.
+        command.env("LAB_V", "3").current_dir("/").output().unwrap()
     }
 
     /// Runs `kube-lab`, which must succeed, and returns what it printed.

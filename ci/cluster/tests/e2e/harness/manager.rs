@@ -15,7 +15,7 @@ pub(crate) enum Manager {
 }
 
 /// A binary of the workspace, which `ci/e2e` has built.
-pub(super) fn binary(name: &str) -> String {
+pub(crate) fn binary(name: &str) -> String {
     let deps = std::env::current_exe().unwrap().parent().unwrap().to_owned();
     deps.with_file_name(name).display().to_string()
 }
@@ -103,9 +103,14 @@ impl Lab {
         if self.manager.get() == Some(Manager::Kubelet) {
             self.api.delete("Pod", &pod.name);
         } else {
-            self.stop_containers(pod);
-            self.api.remove_pod(&pod.name);
+            self.end(&[pod]);
         }
+    }
+
+    /// Stops the pods' containers and removes the pods, with no help from a kubelet.
+    pub(crate) fn end(&self, pods: &[&Pod]) {
+        self.stop_containers(pods);
+        pods.iter().for_each(|pod| self.api.remove_pod(&pod.name));
     }
 
     #[track_caller]

@@ -9,6 +9,7 @@ mod manager;
 mod objects;
 mod root;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::time::{Duration, Instant};
 use std::{fs, thread};
@@ -17,7 +18,7 @@ use serde_json::Value;
 
 pub(crate) use self::driver::{DISKS, Driver, FOLDERS};
 pub(crate) use self::lab::Lab;
-pub(crate) use self::manager::Manager;
+pub(crate) use self::manager::{Manager, binary};
 pub(crate) use self::objects::{Pod, PodSpec, SECRET};
 pub(crate) use self::root::ROOT;
 
@@ -68,4 +69,9 @@ pub(crate) fn text(value: &Value) -> &str {
 #[track_caller]
 pub(crate) fn assert_has(text: &str, part: &str) {
     assert!(text.contains(part), "{part:?} is not in:\n{text}");
+}
+
+#[track_caller]
+pub(crate) fn assert_same(now: &BTreeSet<String>, before: &BTreeSet<String>) {
+    assert!(now == before, "gone: {:#?}\nnew: {:#?}", before - now, now - before);
 }

@@ -115,24 +115,24 @@ impl Turnover {
 
     /// Whether the manager loses all that it had in memory.
     pub(crate) fn resets_manager(self) -> bool {
-        self.manager != Fate::GoesOn
+        !self.spares(Process::Manager)
     }
 
     pub(crate) fn starts_manager(self) -> bool {
         self.manager == Fate::StartsAfresh
     }
 
-    /// The agent and the operations that there are afterwards.
-    pub(crate) fn apply(
-        self,
-        setting: &Setting,
-        agent: &Agent,
-        mut running: Vec<Running>,
-    ) -> (Agent, Vec<Running>) {
-        running.retain(|it| match it.by {
-            Process::Manager => self.manager == Fate::GoesOn,
-            Process::Cleaner => self.cleaner == Fate::GoesOn,
-        });
+    /// Whether the operations of this process go on.
+    pub(crate) fn spares(self, process: Process) -> bool {
+        let fate = match process {
+            Process::Manager => self.manager,
+            Process::Cleaner => self.cleaner,
+        };
+        fate == Fate::GoesOn
+    }
+
+    /// The agent afterwards, and the operations that begin.
+    pub(crate) fn apply(self, setting: &Setting, agent: &Agent) -> (Agent, Vec<Running>) {
         let (mut manager, mut started) = match self.manager {
             Fate::GoesOn => (agent.clone(), Vec::new()),
             // A manager that is stopped knows and claims as little as one that has just started.
@@ -148,8 +148,6 @@ impl Turnover {
                 Some(Arc::new(cleaner))
             }
         };
-        running.extend(started);
-        running.sort_by_key(Running::key);
-        (manager, running)
+        (manager, started)
     }
 }

@@ -119,12 +119,13 @@ impl State {
             action.work().map(|work| self.running.remove(position(&self.running, work.key())));
         let edit =
             Edit::new(setting, Reads::ALL, &mut self.agent, &mut self.host, &mut self.cluster);
-        let Orders { started, timers } = edit.take(action, moved);
+        let Orders { mut started, timers } = edit.take(action, moved);
         self.budget = self.budget.after(action.cost());
         if let Some(turnover) = Turnover::of(setting, action) {
-            let (agent, running) =
-                turnover.apply(setting, &self.agent, std::mem::take(&mut self.running));
-            (self.agent, self.running) = (Arc::new(agent), running);
+            let agent;
+            (agent, started) = turnover.apply(setting, &self.agent);
+            self.agent = Arc::new(agent);
+            self.running.retain(|running| turnover.spares(running.by));
         }
         for running in started {
             self.running.insert(position(&self.running, running.key()), running);

@@ -12,3 +12,4 @@ crashes: {kinds: [restart], budget: unlimited}
 faults: {kinds: [damaged-record], budget: 1}
 reach:
   - the folder of pod db is cleaned away and the staging of data is cleaned away
+  - a crash when the cleaner is at work and db is running

@@ -1,9 +1,9 @@
 version: 1
 name: clean-arrival
-about: A pod arrives while a cleaner looks at its folder and its staged volume
+about: A pod from a file arrives while a cleaner looks at its folder and its staged volume
 cleaner: beside
 pods:
-  db: {writes: [data]}
+  db: {source: files, writes: [data]}
 volumes:
   data: {kind: csi}
 user:

@@ -144,9 +144,9 @@ pub(crate) struct Space<'a> {
     deltas: Vec<Delta>,
     /// A list of operations, less one and plus some.
     splices: HashMap<(Id, Id, Id), Id>,
-    /// In a world with a cleaner, what an action that starts or ends a process makes of an agent
-    /// and its operations.
-    turnovers: HashMap<(ActionId, Id, Id), (Id, Id)>,
+    /// In a world with a cleaner, what an action that starts or ends a process makes of an agent,
+    /// and the operations that begin.
+    turnovers: HashMap<(ActionId, Id), (Id, Id)>,
     verdicts: HashMap<(Id, Id, Id), Verdict>,
 }
 
@@ -408,17 +408,16 @@ impl<'a> Space<'a> {
     }
 
     fn turn_over(&mut self, state: Packed, action: ActionId) -> Option<(Id, Id)> {
-        let (setting, key) = (self.setting, (action, state.agent, state.running));
-        let turnover = Turnover::of(setting, self.action(action))?;
-        if let Some(known) = self.turnovers.get(&key) {
-            return Some(*known);
-        }
-        let State { agent, running, .. } = self.unpack(state);
-        let (agent, running) = turnover.apply(setting, &agent, running);
-        let after =
-            (self.tables.agent(setting, Arc::new(agent)), self.tables.operations(setting, running));
-        self.turnovers.insert(key, after);
-        Some(after)
+        let (setting, turnover) = (self.setting, Turnover::of(self.setting, self.action(action))?);
+        let tables = &mut self.tables;
+        let (agent, started) = *self.turnovers.entry((action, state.agent)).or_insert_with(|| {
+            let (agent, started) = turnover.apply(setting, tables.agents.get(state.agent));
+            (tables.agent(setting, Arc::new(agent)), tables.operations(setting, started))
+        });
+        let is_spared = |id: &&Id| turnover.spares(tables.operations.get(**id).by);
+        let spared = tables.lists.get(state.running).iter().filter(is_spared);
+        let running = spared.chain(tables.lists.get(started)).copied().collect();
+        Some((agent, tables.list(setting, running)))
     }
 
     fn splice(&mut self, list: Id, removed: Id, added: Id) -> Id {

@@ -33,7 +33,7 @@ const WORLDS: &[(&str, Tier, &str)] = worlds! {
         "csi-block" "csi-block-attached" "csi-block-damaged" "csi-block-renamed" "csi-unstaged" "mount-group" "csi-growth" "offline-growth" "no-growth" "claim-growth"
         "republish" "republish-shared" "token" "driver-restarts" "lost-records" "half-undone" "half-undone-local"
         "cinder" "cinder-block" "cinder-faults" "cinder-growth" "cinder-moves" "cinder-shared" "cinder-stale-link"
-        "clean-alone" "clean-beside" "clean-arrival" "clean-killed" "clean-static-pod";
+        "clean-alone" "clean-beside" "clean-arrival" "clean-killed" "clean-static-pod" "clean-short-life" "clean-block" "clean-block-beside";
     Deep: "cold-attached" "three-pods" "cold-staged";
 };
 
@@ -122,7 +122,7 @@ impl Demonstration {
             (G::AwaitLateAttachment, "cinder", P::EffectsRediscoverable),
             (G::AskOtherManager, "clean-beside", P::ReadyMeansRightStore),
             (G::SpareStaticPods, "clean-static-pod", P::ReadyMeansRightStore),
-            (G::SpareSharedVolumes, "clean-arrival", P::OperationsInOrder),
+            (G::SpareSharedVolumes, "clean-arrival", P::EffectsRediscoverable),
         ];
         table.map(|(guard, world, property)| Self { guard, world, property }).into()
     }

@@ -2,6 +2,7 @@
 
 #![expect(clippy::unwrap_used, reason = "a test's helpers fail as the test itself would")]
 
+mod cleaning;
 mod command;
 mod explore;
 mod formats;

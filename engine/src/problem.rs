@@ -2,7 +2,7 @@
 
 use alloc::sync::Arc;
 
-use mountright_model::{CloudStatus, Error, FileKind, FsType, InstanceId, Path};
+use mountright_model::{CloudStatus, Error, FileKind, FsType, InstanceId, Path, Plugin};
 use serde::{Deserialize, Serialize};
 
 /// Why an operation did not succeed. It will be tried again for as long as it is called for.
@@ -72,6 +72,9 @@ pub enum Problem {
     /// The pod has stopped, but it is not gone for good, and the root's manager runs.
     #[error("it is safe only with the root's manager stopped")]
     ManagerRuns,
+    /// The pod has a volume that only a kubelet can let go of.
+    #[error("it has a volume of {0}, whose node-wide mount only a kubelet can undo")]
+    ForeignPlugin(Plugin),
 }
 
 /// What a Cinder volume waits for.

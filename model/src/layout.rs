@@ -18,6 +18,8 @@ pub const CSI_STAGE_MOUNT: &str = "globalmount";
 pub const CSI_BLOCK_STAGING: &str = "staging";
 /// The folder of publications in [`csi_blocks`]. No volume can have this name.
 pub const CSI_BLOCK_PUBLISH: &str = "publish";
+/// The folder in [`csi_stages`] in which a kubelet before 1.24 staged every CSI volume.
+pub const OLD_CSI_STAGES: &str = "pv";
 /// The folder of a pod that holds its volumes.
 pub const VOLUMES: &str = "volumes";
 /// The folder of a pod that holds its block devices.

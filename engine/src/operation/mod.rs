@@ -126,7 +126,7 @@ fn run(io: &mut Io<'_>, task: &Task) -> Flow<Finding> {
         Task::ScanPod(pod) => scan::scan_pod(io, pod),
         Task::ScanStage(folder) => scan::scan_stage(io, folder).map(Finding::Stage),
         Task::Prepare(pod, source) => pod_folder::prepare(io, pod, source).map(done),
-        Task::AskRuntime(pod, owner) => pod_folder::confirm_stopped(io, pod, owner).map(done),
+        Task::AskRuntime(pod, owner) => pod_folder::confirm_removable(io, pod, owner).map(done),
         Task::AskManager(pod, owner, listing) => {
             pod_folder::confirm_gone(io, pod, owner, *listing).map(done)
         }

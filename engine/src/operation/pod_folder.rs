@@ -1,11 +1,21 @@
 //! A pod's folder, from its making to the sweep that removes it.
 
-use mountright_model::{Containers, Effect, Outcome, PodUid, Record, SourceId, Tenancy, layout};
+use mountright_model::{
+    Containers, Effect, Outcome, Plugin, PodUid, Record, RecordKind, SourceId, Tenancy, layout,
+};
 
 use super::io::{Flow, Io, PRIVATE_DIR, answer};
-use super::{records, removal};
+use super::{records, removal, scan};
 use crate::task::{Listing, Owner};
 use crate::{Guard, Problem};
+
+/// The folders of the kubelet's plugins that we lack, and that keep a session or a mount of their own.
+const NODE_WIDE_PLUGINS: [&str; 4] = [
+    "kubernetes.io~fc",
+    "kubernetes.io~iscsi",
+    "kubernetes.io~portworx-volume",
+    "kubernetes.io~rbd",
+];
 
 pub(super) fn prepare(io: &mut Io<'_>, pod: &PodUid, source: &SourceId) -> Flow<()> {
     let dir = layout::pod_dir(pod);
@@ -46,8 +56,41 @@ pub(super) fn confirm_gone(
             Tenancy::Current | _ => return Err(Problem::StillManaged.into()),
         },
     };
+    confirm_removable(io, pod, owner)?;
+    if is_final && !has_csi_record(io, pod)? { Ok(()) } else { Err(Problem::ManagerRuns.into()) }
+}
+
+/// A kubelet that can read a record is still at that volume's teardown, and fails for good once the
+/// record is gone.
+fn has_csi_record(io: &mut Io<'_>, pod: &PodUid) -> Flow<bool> {
+    let dir = layout::plugin_dir(pod, &Plugin::Csi);
+    for volume in scan::directories(scan::shelf(io, &dir)?) {
+        let path = dir.join(&volume).join(layout::CSI_RECORD);
+        if records::read(io, &path, RecordKind::Publish)?.is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
+}
+
+/// A cleaner also leaves a pod with a volume whose node-wide state it cannot undo, since the pod's
+/// folder is all that would lead a kubelet to that.
+pub(super) fn confirm_removable(io: &mut Io<'_>, pod: &PodUid, owner: &Owner) -> Flow<()> {
     confirm_stopped(io, pod, owner)?;
-    if is_final { Ok(()) } else { Err(Problem::ManagerRuns.into()) }
+    if io.config.mandate.is_manage() {
+        return Ok(());
+    }
+    for shelf in [layout::VOLUMES, layout::VOLUME_DEVICES] {
+        let shelf = layout::pod_dir(pod).join(shelf);
+        for plugin in scan::directories(scan::shelf(io, &shelf)?) {
+            if NODE_WIDE_PLUGINS.contains(&plugin.as_str())
+                && !io.list(&shelf.join(&plugin))?.is_empty()
+            {
+                return Err(Problem::ForeignPlugin(Plugin::Unknown(plugin)).into());
+            }
+        }
+    }
+    Ok(())
 }
 
 /// Removes the folder of a pod whose known volumes are all torn down.

@@ -34,6 +34,8 @@ pub(super) fn list_stages(io: &mut Io<'_>) -> Flow<Vec<StageFolder>> {
         if driver.as_str() == layout::VOLUME_DEVICES {
             folders.extend(list_csi_blocks(io)?.into_iter().map(StageFolder::CsiBlock));
             continue;
+        } else if driver.as_str() == layout::OLD_CSI_STAGES && !io.config.mandate.is_manage() {
+            continue;
         }
         let digests = directories(io.list(&layout::csi_stages().join(&driver))?);
         folders.extend(
@@ -106,7 +108,7 @@ fn identified(io: &mut Io<'_>, slot: Slot) -> Flow<(Slot, Identity)> {
 
 /// Lists a folder of volumes. A file or a link in its place holds none, and the sweep will
 /// quarantine it.
-fn shelf<'a>(io: &mut Io<'a>, dir: &Path) -> Flow<&'a [Entry]> {
+pub(super) fn shelf<'a>(io: &mut Io<'a>, dir: &Path) -> Flow<&'a [Entry]> {
     match io.list(dir) {
         Err(stop) if stop.is(ErrorKind::NotADirectory) => Ok(&[]),
         listing => listing,
@@ -192,6 +194,6 @@ fn unrecorded(io: &mut Io<'_>, dir: &Path, signs_of_use: &[&str]) -> Flow<Identi
     Ok(if used { Identity::Lost } else { Identity::Husk })
 }
 
-fn directories(entries: &[Entry]) -> impl Iterator<Item = FileName> {
+pub(super) fn directories(entries: &[Entry]) -> impl Iterator<Item = FileName> {
     entries.iter().filter(|entry| entry.kind == FileKind::Directory).map(|entry| entry.name.clone())
 }

@@ -8,8 +8,8 @@ use k8s_openapi::api::storage::v1::CSIDriver;
 use mountright_model::manifests::Context;
 use mountright_model::manifests::live::{Binding, LivePod, Related};
 use mountright_model::{
-    CsiVolume, DriverName, Error, InnerName, NodeStatus, ObjectName, Pod, PodUid, Unresolved,
-    VolumeHandle,
+    CsiVolume, DriverName, Error, InnerName, NodeStatus, ObjectName, Pod, PodPhase, PodUid,
+    Unresolved, VolumeHandle,
 };
 
 use super::api::{Api, Failure, Url};
@@ -58,10 +58,14 @@ impl Cluster {
         context.node_labels = Some(node.metadata.labels.clone().unwrap_or_default());
         let mut reader = Reader { api: &self.api, drivers: &drivers, failure: None };
         let mut resolve = |pod: &api::Pod| {
-            let uid = identify(pod)?.uid;
-            let mut pod = LivePod::new(uid.clone(), pod, &context, &mut reader).pod;
-            pod.uid = uid;
-            Some(Arc::new(pod))
+            let PodIdentity { uid, has_finished, .. } = identify(pod)?;
+            let mut resolved = LivePod::new(uid.clone(), pod, &context, &mut reader).pod;
+            // Deleting a mirror does nothing to its static pod.
+            if pod.metadata.uid.as_deref() != Some(uid.as_str()) && !has_finished {
+                resolved.phase = PodPhase::Active;
+            }
+            resolved.uid = uid;
+            Some(Arc::new(resolved))
         };
         let pods = self.pods()?.iter().filter_map(&mut resolve).collect();
         match reader.failure {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mountright_engine::{Subject, Wait};
+use mountright_engine::{Subject, TaskKind, Wait};
 use mountright_model::{Entry, FileKind, Path, Plugin, PodUid, Slot, StageFolder, Unnamed, layout};
 
 use super::examination::{Departure, Examination, place};
@@ -11,6 +11,9 @@ use super::mounts::within;
 use crate::host::health::{self, Ailment};
 use crate::host::{loops, names};
 use crate::root::Occupant;
+
+const SCANS: [TaskKind; 4] =
+    [TaskKind::ListPods, TaskKind::ListStages, TaskKind::ScanPod, TaskKind::ScanStage];
 
 struct Diagnosis<'a> {
     of: &'a Examination<'a>,
@@ -87,6 +90,7 @@ impl Diagnosis<'_> {
             _ if !self.of.site.options.has_source() => Remedy::ListPods,
             None => Remedy::ReplacePod,
             Some(Departure::Unconfirmed(_)) => Remedy::AskRuntime,
+            Some(Departure::Foreign) => Remedy::ByHand,
             Some(_) if wait == Some(&Wait::LostIdentity) => Remedy::NameVolume,
             Some(Departure::Certain) if wait != Some(&Wait::OtherManager) => Remedy::Clean,
             Some(Departure::Certain | Departure::NotForGood) => Remedy::CleanWithKubeletStopped,
@@ -112,26 +116,29 @@ impl Diagnosis<'_> {
     fn remedy_at(&self, path: &Path) -> Remedy {
         let pod =
             path.below(&layout::pods()).and_then(|it| PodUid::new(it.split('/').next()?).ok());
-        let mut stages = self.of.found.present_stages().map(|(folder, _)| folder);
-        match (pod, stages.find(|it| path.starts_with(&layout::stage_dir(it)))) {
+        let holds = |it: &&StageFolder| {
+            [layout::stage_dir(it), layout::stage_mount(it)].iter().any(|dir| path.starts_with(dir))
+        };
+        match (pod, self.of.found.present_stages().map(|(folder, _)| folder).find(holds)) {
             (Some(pod), _) => self.pod_remedy(&pod),
             (None, Some(folder)) => self.stage_remedy(folder),
-            (None, None) => self.node_wide_remedy(),
+            (None, None) => Remedy::ByHand,
         }
     }
 
     fn scans(&mut self) {
-        for (subject, hindrance) in self.of.found.leftovers() {
-            let is_own = self.of.found.problem_of(&subject).is_some()
-                || self.of.pass.running.contains_key(&subject);
-            if hindrance.wait == Wait::Scan && is_own {
-                self.find(
-                    Kind::Unreadable,
-                    &place(&subject),
-                    hindrance.to_string(),
-                    Remedy::Repair,
-                );
-            }
+        let found = &self.of.found;
+        let pods = found.present_pods().into_iter().map(Subject::Pod);
+        let stages = found.present_stages().map(|(folder, _)| Subject::Stage(folder.clone()));
+        for subject in [Subject::PodList, Subject::StageList].into_iter().chain(pods).chain(stages)
+        {
+            let detail = match (found.problem_of(&subject), self.of.pass.running.get(&subject)) {
+                // Nothing but scans had ended by then.
+                (Some(problem), _) => format!("The scan failed: {problem}."),
+                (None, Some(kind)) if SCANS.contains(kind) => "The scan did not end.".to_owned(),
+                (None, _) => continue,
+            };
+            self.find(Kind::Unreadable, &place(&subject), detail, Remedy::Repair);
         }
     }
 
@@ -163,7 +170,7 @@ impl Diagnosis<'_> {
         for slot in
             of.found.present_volumes(pod).filter(|it| matches!(it.plugin, Plugin::Unknown(_)))
         {
-            let detail = format!("It is of {}. `clean` quarantines any files in it.", slot.plugin);
+            let detail = format!("It is of {}, which mountright lacks.", slot.plugin);
             self.find(Kind::UnknownPlugin, &layout::slot_dir(slot), detail, remedy);
         }
     }

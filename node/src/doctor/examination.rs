@@ -1,9 +1,9 @@
 //! All that one pass has learnt of a root.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mountright_engine::{Hindrance, Mandate, Problem, Reconciler, Subject, TaskKind};
-use mountright_model::{Effect, Entry, Outcome, Path, PodUid, layout};
+use mountright_model::{Effect, Entry, Outcome, Path, PodUid, StageFolder, layout};
 
 use super::Error;
 use super::mounts::Mounts;
@@ -19,6 +19,8 @@ pub(super) struct Examination<'a> {
     pub(super) cluster: Option<Snapshot>,
     pub(super) pass: Pass,
     pub(super) seen: Seen,
+    /// The staging folders that a pod's local volume implies, and that a directory never has.
+    pub(super) phantoms: BTreeSet<Subject>,
     /// What no active pod wants and the pass left, or would leave.
     pub(super) left: BTreeMap<Subject, Hindrance>,
 }
@@ -29,6 +31,8 @@ pub(super) enum Departure<'a> {
     Certain,
     /// It has stopped, but only a stopped kubelet cannot take it up again.
     NotForGood,
+    /// It has stopped, and has a volume that only a kubelet can tear down.
+    Foreign,
     /// It may still run, for all that could be learnt.
     Unconfirmed(&'a Problem),
 }
@@ -48,9 +52,13 @@ impl<'a> Examination<'a> {
         let listing = site.sources.list()?;
         pass.learn(listing.events);
         let found = pass.reconciler.clone();
+        let staged = entries(&pass, &layout::local_stages());
+        let is_phantom = |folder: &&StageFolder| matches!(folder, StageFolder::Local(name) if staged.iter().all(|it| it.name.as_str() != name.as_str()));
+        let folders = found.present_stages().map(|(folder, _)| folder);
+        let phantoms = folders.filter(is_phantom).cloned().map(Subject::Stage).collect();
         pass.settle();
         let (seen, left) = (pass.hands.seen(), pass.reconciler.leftovers());
-        Ok(Self { site, mounts, found, cluster: listing.cluster, pass, seen, left })
+        Ok(Self { site, mounts, found, cluster: listing.cluster, pass, seen, phantoms, left })
     }
 
     /// Gives nothing for a pod that is wanted, runs, or is another source's.
@@ -63,6 +71,8 @@ impl<'a> Examination<'a> {
         let problem = self.pass.reconciler.problem_of(&subject)?;
         if *problem == Problem::ManagerRuns {
             Some(Departure::NotForGood)
+        } else if matches!(problem, Problem::ForeignPlugin(_)) {
+            Some(Departure::Foreign)
         } else if is_sign_of_life(problem) || self.found.problem_of(&subject).is_some() {
             None
         } else {
@@ -72,9 +82,13 @@ impl<'a> Examination<'a> {
 
     /// A folder's entries, or none if it cannot be listed.
     pub(super) fn list(&self, dir: &Path) -> Vec<Entry> {
-        let outcome = self.pass.hands.perform(&Effect::ListDir(dir.clone()));
-        if let Outcome::Entries(entries) = outcome { entries } else { Vec::new() }
+        entries(&self.pass, dir)
     }
+}
+
+fn entries(pass: &Pass, dir: &Path) -> Vec<Entry> {
+    let outcome = pass.hands.perform(&Effect::ListDir(dir.clone()));
+    if let Outcome::Entries(entries) = outcome { entries } else { Vec::new() }
 }
 
 pub(super) fn is_sign_of_life(problem: &Problem) -> bool {

@@ -52,6 +52,8 @@ pub(super) enum Remedy {
     RestartKubelet,
     RestoreStorage,
     Repair,
+    /// It is of a plugin that mountright lacks.
+    ByHand,
 }
 
 impl Kind {
@@ -112,6 +114,10 @@ impl Remedy {
             Self::RestoreStorage => {
                 "Bring its server, daemon or disk back, or else delete its pod and run \
                  `mountright-node clean --apply`."
+            }
+            Self::ByHand => {
+                "`clean` leaves this to the plugin that made it. Restart the kubelet or the driver, and \
+                 failing that, undo it by hand."
             }
             Self::Repair => "Inspect as root, and repair what keeps it from being read.",
         }

@@ -63,7 +63,7 @@ const SECOND_LOOK: Duration = Duration::from_secs(3);
 /// A root, and what it is to be compared with.
 #[derive(Debug, Args)]
 pub(crate) struct Options {
-    /// The root, such as /var/lib/kubelet.
+    /// The root, such as /var/lib/kubelet, spelt as the kubelet is given it.
     #[arg(long, value_name = "DIR", value_hint = clap::ValueHint::DirPath)]
     root_dir: Place,
     /// List pods from this folder of YAML and JSON manifests.
@@ -113,6 +113,12 @@ pub(crate) enum Error {
          --runtime-endpoint, or --no-runtime if no container runs"
     )]
     NoRuntime,
+    #[error("cannot ask the container runtime: {0}")]
+    Runtime(mountright_model::Error),
+    #[error("this is a cluster's node, whose pods the manifests do not list: pass --kubeconfig")]
+    NoCluster,
+    #[error("a kubelet before 1.24 has staged CSI volumes here, in a layout that is not supported")]
+    OldLayout,
     #[error("{0}")]
     Io(#[from] io::Error),
 }
@@ -160,6 +166,11 @@ pub(crate) fn clean(CleanOptions { node: options, apply }: &CleanOptions) -> Res
     }
     umask(Mode::empty());
     let site = Site::open(options, if *apply { Intent::Change } else { Intent::Read })?;
+    if options.kubeconfig.is_none() && site.is_of_cluster() {
+        return Err(Error::NoCluster);
+    } else if site.has_old_stages() {
+        return Err(Error::OldLayout);
+    }
     let mut cleaning = Cleaning::planned(&Examination::of(&site, Manner::Rehearse)?);
     if *apply {
         if !options.json {

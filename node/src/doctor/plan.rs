@@ -96,7 +96,8 @@ fn steps(of: &Examination<'_>) -> Vec<Step> {
         let (_, action) = actions.into_iter().find(|(kind, _)| kind == done)?;
         Some(Step { action, path: shown(of, &place(subject)) })
     };
-    let mut steps: Vec<_> = of.pass.done.iter().filter_map(step).collect();
+    let real = of.pass.done.iter().filter(|(subject, _)| !of.phantoms.contains(subject));
+    let mut steps: Vec<_> = real.filter_map(step).collect();
     steps.sort_by(|one, other| (one.action, &one.path).cmp(&(other.action, &other.path)));
     steps
 }
@@ -106,7 +107,7 @@ fn remainders(of: &Examination<'_>) -> (Vec<Remainder>, Vec<Remainder>) {
     for (subject, hindrance) in &of.left {
         let Hindrance { wait, problem, .. } = hindrance;
         // A volume that a pod's folder holds shares that folder's fate.
-        if matches!(wait, Wait::HeldBy(_)) {
+        if matches!(wait, Wait::HeldBy(_)) || of.phantoms.contains(subject) {
             continue;
         }
         let is_right =
@@ -174,7 +175,7 @@ impl fmt::Display for Cleaning {
             writeln!(
                 f,
                 "A kubelet runs on this root. For staged volumes, loop devices, static pods and pods \
-                 that are still listed, stop it and run this again."
+                 that it is still tearing down, stop it and run this again."
             )?;
         }
         Ok(())

@@ -5,17 +5,20 @@ use std::sync::Arc;
 use std::thread;
 
 use mountright_engine::{Config, Mandate};
-use mountright_model::Path;
+use mountright_model::{Path, layout};
 
 use super::listing::Sources;
 use super::{Error, Options};
 use crate::cri::Cri;
 use crate::csi::{self, Drivers, Part};
 use crate::holds::HoldRecords;
-use crate::host::{Peers, names};
+use crate::host::{Peers, names, table};
 use crate::kubelet::Kubelet;
 use crate::root::{Intent, Occupant, Root};
 use crate::{Host, Objects, Runtime, daemon, procfs};
+
+const SIGNS_OF_CLUSTER: [&str; 3] =
+    ["pki/kubelet-client-current.pem", "kubeadm-flags.env", "kubeconfig"];
 
 pub(super) struct Site<'a> {
     pub(super) options: &'a Options,
@@ -36,7 +39,11 @@ impl<'a> Site<'a> {
         config.mandate =
             if occupant == Occupant::Kubelet { Mandate::CleanBeside } else { Mandate::Clean };
         let sources = Sources::open(options, &root.path, &mut config)?;
-        let drivers = Drivers::new(root.path.clone(), Objects::default());
+        if let Some(socket) = &options.runtime_endpoint {
+            Cri(socket.0.clone()).ready_pods().map_err(Error::Runtime)?;
+        }
+        // A driver knows its mounts by the paths that the kubelet gave it, links and all.
+        let drivers = Drivers::new(std::path::absolute(given)?, Objects::default());
         // No driver hears of a visit that changes nothing.
         if intent == Intent::Change {
             let watch = csi::watch(drivers.clone(), Part::Visitor, Arc::new(|| {}));
@@ -65,6 +72,17 @@ impl<'a> Site<'a> {
         self.root.path.join(names::to_os(path.as_str()))
     }
 
+    /// Whether a kubelet before 1.24 has left volumes staged, in a layout that is not read.
+    pub(super) fn has_old_stages(&self) -> bool {
+        let folder = self.absolute(&layout::csi_stages().join(layout::OLD_CSI_STAGES));
+        table::read_busy(&folder).is_ok_and(|mounts| !mounts.is_empty())
+    }
+
+    /// Whether the root shows that its kubelet has joined a cluster.
+    pub(super) fn is_of_cluster(&self) -> bool {
+        SIGNS_OF_CLUSTER.iter().any(|name| self.root.path.join(name).symlink_metadata().is_ok())
+    }
+
     /// What limits the findings.
     pub(super) fn notes(&self) -> Vec<&'static str> {
         let (has_source, has_runtime) = (self.options.has_source(), self.options.has_runtime());
@@ -83,6 +101,11 @@ impl<'a> Site<'a> {
                 "No runtime was asked, so a live static pod may be taken for an orphan. Pass \
                  --runtime-endpoint.",
             ),
+            (
+                self.options.kubeconfig.is_none() && has_source && self.is_of_cluster(),
+                "This is a cluster's node, so its other pods are taken for orphans. Pass --kubeconfig.",
+            ),
+            (self.has_old_stages(), "What a kubelet before 1.24 has staged was not examined."),
             (
                 self.occupant == Occupant::Mountright,
                 "mountright-node runs on this root, and cleans it by itself. Its `status` says what \

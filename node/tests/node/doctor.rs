@@ -72,7 +72,8 @@ fn an_orphan_is_found_planned_and_removed_and_nobodys_file_is_lost() {
         assert_eq!((tree("root"), node.mounts()), before);
 
         let live = tree("root/pods/live");
-        assert_has(&clean(node, &["--apply"], 0), "Moved to");
+        let text = clean(node, &["--apply"], 0);
+        assert!(text.contains("Moved to") && !text.contains("unstage"), "{text}");
         assert_eq!(sh("ls root root/pods"), "root:\npods\nquarantine\n\nroot/pods:\nlive");
         assert_eq!((tree("root/pods/live"), node.mounts().len()), (live, 2));
         assert_eq!(read("store/table"), "rows\n");
@@ -99,11 +100,21 @@ fn clean_refuses_without_the_whole_truth_and_beside_another_mountright() {
         node.put("web", "kind: [");
         assert_has(&refusal(&SOURCES), "web.yaml");
         node.delete("web");
-        let deaf = ["clean", "--apply", "--manifests", "manifests", "--runtime-endpoint", "nobody"];
+        assert_has(
+            &refusal(&["--manifests", "manifests", "--runtime-endpoint", "nobody"]),
+            "nobody",
+        );
         assert_has(&clean(node, &["--apply"], 0), "the pod's containers still run");
         sh("rm -r root/mountright/holds");
-        assert_has(&node.ask(&deaf, 1).out, "cannot ask the container runtime");
-        assert_eq!(node.mounts().len(), 1);
+        sh("mkdir -p root/pods/web/volumes/kubernetes.io~iscsi/lun");
+        assert_has(&clean(node, &["--apply"], 1), "only a kubelet can undo");
+        sh("rm -r root/pods/web/volumes/kubernetes.io~iscsi; touch root/kubeadm-flags.env");
+        assert_has(&refusal(&SOURCES), "this is a cluster's node");
+        sh("rm root/kubeadm-flags.env; cd root; old=plugins/kubernetes.io/csi/pv/a/globalmount
+            mkdir -p $old; mount -t tmpfs old $old");
+        assert_has(&refusal(&SOURCES), "before 1.24");
+        assert_has(&node.ask(&["inspect"], 0).out, "before 1.24");
+        assert_eq!(node.mounts().len(), 2);
     });
 }
 

@@ -25,12 +25,6 @@ impl<Use: Eq> Group<Use> {
     fn uses(&self) -> impl Iterator<Item = &Use> {
         self.users.iter().map(|(_, used)| used)
     }
-
-    /// A name for its world that no earlier one has.
-    pub(super) fn world_name(&self, earlier: &[World]) -> String {
-        let (first, _) = self.users.first().expect("a group has a pod");
-        world_name(&[first, &self.name], earlier)
-    }
 }
 
 /// The first group of each shape, with the labels of all that it stands for.
@@ -55,10 +49,9 @@ pub(super) fn reduction_note(pods: usize, volumes: usize, shapes: usize) -> Stri
     )
 }
 
-/// Joins a pod's name, and perhaps a volume's, to one that is short enough and not taken.
-pub(super) fn world_name(parts: &[&str], earlier: &[World]) -> String {
-    let parts = parts.iter().zip([90, 100]).map(|(part, most)| &part[..part.len().min(most)]);
-    let base = Vec::from_iter(parts).join(".");
+/// `base`, with a number if an earlier world has that name.
+pub(super) fn world_name(base: &str, earlier: &[World]) -> String {
+    let base = base[..base.len().min(191)].to_owned();
     free_name([base], |name| earlier.iter().any(|world| world.name() == name))
 }
 

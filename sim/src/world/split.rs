@@ -52,7 +52,7 @@ impl World {
         }
         for (pod, names) in folders(whole) {
             let about = format!("a pod's folder{}: {}", describe(&pod.found), some_of(&names));
-            let (name, pods) = (world_name(&[&names[0]], &worlds), [(names[0].clone(), pod)]);
+            let (name, pods) = (world_name(&names[0], &worlds), [(names[0].clone(), pod)]);
             worlds.push(with_user(Definition { name, about, pods: pods.into(), ..bare(whole) }));
         }
 
@@ -111,7 +111,7 @@ impl Group<Use> {
             definition.found.clear();
         }
         with_user(Definition {
-            name: self.world_name(earlier),
+            name: world_name(&self.name, earlier),
             about,
             pods: self.users.iter().map(pod).collect(),
             volumes: [(self.name.clone(), definition)].into(),

@@ -290,7 +290,7 @@ fn a_captured_node_is_checked_in_groups_and_replayed() {
     let shell = Shell::new().with("node.yaml", node);
     let Ran { code, stdout, .. } = shell.run("check node.yaml");
     assert_eq!(code, 3, "{stdout}");
-    assert!(stdout.contains("old.v stands for csi in a pod (deleted, "), "{stdout}");
+    assert!(stdout.contains("v stands for csi in a pod (deleted, "), "{stdout}");
     assert!(stdout.contains("NOT CHECKED: v of web is iSCSI"), "{stdout}");
     assert_eq!(shell.run("check node.yaml --profile kubelet").code, 1);
 

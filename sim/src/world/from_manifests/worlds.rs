@@ -2,7 +2,7 @@
 
 use mountright_model::Access;
 
-use crate::world::group::{Group, free_name};
+use crate::world::group::{Group, free_name, world_name};
 use crate::world::{
     Allowance, CrashKind, Definition, FaultKind, Limit, PodDefinition, Reduction, Runtime, Source,
     Start, Trait, VolumeDefinition, World,
@@ -54,7 +54,8 @@ impl Group<Access> {
         } else if self.definition.has_object() {
             world.user[0].insert(1, format!("edit the object of {}", self.name));
         }
-        world.name = self.world_name(earlier);
+        let base = format!("{}.{}", &first[..first.len().min(90)], self.name);
+        world.name = world_name(&base, earlier);
         world.about = format!(
             "{}: {}",
             self.definition.kind,

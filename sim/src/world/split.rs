@@ -6,7 +6,7 @@ use mountright_model::Access;
 use serde::{Deserialize, Serialize};
 
 use super::group::{Group, one_of_each_shape, reduction_note, world_name};
-use super::{Definition, Mark, PodDefinition, PodMark, Start, World};
+use super::{Allowance, Definition, Mark, PodDefinition, PodMark, Start, World};
 
 /// How many of the things that a world stands for it names.
 const MOST_LABELS: usize = 3;
@@ -47,7 +47,10 @@ impl World {
         let whole = &self.0;
         let Splitting::ByVolume = whole.split?;
         let mut worlds = Vec::new();
-        for group in one_of_each_shape(groups(whole).flat_map(pairs)) {
+        let mut shapes = one_of_each_shape(groups(whole).flat_map(ones_and_pairs));
+        // Under a time limit, the quick searches should not wait for the slow ones.
+        shapes.sort_by_key(|group| group.users.len());
+        for group in &shapes {
             worlds.push(group.world(whole, &worlds));
         }
         for (pod, names) in folders(whole) {
@@ -57,8 +60,10 @@ impl World {
         }
 
         let mut notes = vec![reduction_note(whole.pods.len(), whole.volumes.len(), worlds.len())];
-        if groups(whole).any(|group| group.users.len() > 2) {
-            notes.push("bound: a volume's pods are searched two at a time".into());
+        if shapes.iter().any(|group| group.users.len() > 1) {
+            notes.push(
+                "bound: a volume's pods are searched singly, and in twos without faults".into(),
+            );
         }
         if has_lost_record(whole) {
             notes
@@ -115,6 +120,7 @@ impl Group<Use> {
             about,
             pods: self.users.iter().map(pod).collect(),
             volumes: [(self.name.clone(), definition)].into(),
+            faults: if self.users.len() == 1 { whole.faults.clone() } else { Allowance::default() },
             ..bare(whole)
         })
     }
@@ -170,8 +176,8 @@ fn groups(whole: &Definition) -> impl Iterator<Item = Group<Use>> {
     })
 }
 
-/// The group for each two of its pods, but for pairs that are alike.
-fn pairs(Group { name, definition, users, labels }: Group<Use>) -> Vec<Group<Use>> {
+/// The group for each one of its pods and for each two, but for some that are alike.
+fn ones_and_pairs(Group { name, definition, users, labels }: Group<Use>) -> Vec<Group<Use>> {
     let alike = users.chunk_by(|a, b| a.1 == b.1);
     let kept: Vec<_> = alike.flat_map(|alike| alike.iter().take(2)).collect();
     let group = |users: &[&(String, Use)]| Group {
@@ -180,11 +186,8 @@ fn pairs(Group { name, definition, users, labels }: Group<Use>) -> Vec<Group<Use
         users: users.iter().copied().cloned().collect(),
         labels: labels.clone(),
     };
-    if kept.len() == 1 {
-        return vec![group(&kept)];
-    }
     let pairs = kept.iter().enumerate().flat_map(|(at, a)| kept[at + 1..].iter().map(|b| [*a, *b]));
-    pairs.map(|pair| group(&pair)).collect()
+    kept.chunks(1).map(group).chain(pairs.map(|pair| group(&pair))).collect()
 }
 
 /// Each shape of pod whose folder no volume's group stands for, with the pods that have it.

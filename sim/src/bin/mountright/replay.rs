@@ -129,6 +129,7 @@ fn play_world(arguments: &Arguments, name: &str, world: World) -> Result<Played,
         return play_scenario(arguments, name, Scenario::settling(name, world));
     };
     let mut preface = format!("This plays {}.\n", split.sample.about());
+    preface.extend(split.worlds.iter().map(|world| format!("  {}\n", world.about())));
     preface.extend(split.unchecked.iter().map(|why| format!("NOT PLAYED: {why}\n")));
     let mut played = play_scenario(arguments, name, Scenario::settling(name, split.sample))?;
     played.text = format!("{preface}\n{}", played.text);

@@ -1,11 +1,11 @@
 # The API server has dropped the pod, and no container runs. But the manager's watch lags: it still
 # calls the volume ready, and would start containers on a bare directory.
 version: 1
-world: clean-beside
+world: clean-killed
 without: [ask-other-manager]
 steps:
-  - delete pod db
-  - stop the containers of db
+  - delete pod web
+  - stop the containers of web
   - start the cleaner
-  - let the cleaner call NodeUnpublishVolume to tear down data for pod db
+  - let the cleaner unmount to tear down cache for pod web
 breaks: ready-means-right-store

@@ -13,7 +13,7 @@ world:
 without: [spare-shared-volumes]
 steps:
   - delete pod old
-  - let the engine remove a directory to tear down data for pod old
+  - let the engine remove the folder of pod old
   - start the cleaner
   - let the cleaner list the pods
   - create pod new

@@ -11,4 +11,4 @@ user:
 faults: {kinds: [damaged-record], budget: 1}
 reach:
   - the folder of pod db is cleaned away and data is staged
-  - the cleaner is at work and data is not mounted for db
+  - the cleaner is at work and data is not mounted for db and db is not gone

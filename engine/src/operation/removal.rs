@@ -3,10 +3,11 @@
 use alloc::vec::Vec;
 use core::cmp::Reverse;
 
-use mountright_model::{AtMount, Effect, ErrorKind, Outcome, Path, Removal};
+use mountright_model::{AtMount, Effect, ErrorKind, Outcome, Path, Removal, layout};
 
 use super::io::{Flow, Io, answer};
-use crate::{Guard, Problem};
+use super::scan;
+use crate::{Guard, Mandate, Problem};
 
 /// How many mounts one call takes away before it gives up until the next attempt. It keeps an
 /// operation finite even if something mounts as fast as we unmount.
@@ -40,10 +41,35 @@ pub(crate) fn clear_mount_points(io: &mut Io<'_>, path: &Path) -> Flow<()> {
 fn remove_or_quarantine(io: &mut Io<'_>, path: &Path, removal: Removal) -> Flow<()> {
     match remove_tree(io, path, removal) {
         Err(stop) if stop.is(ErrorKind::NotEmpty) && io.guard(Guard::QuarantineStrays) => {
+            if io.config.mandate == Mandate::CleanBeside && is_being_filled(io, path)? {
+                return Err(Problem::StillManaged.into());
+            }
             io.run(Effect::Quarantine(path.clone()))
         }
         result => result,
     }
+}
+
+/// Whether `path` holds what was removed a moment ago, or was not there at the scan. Its manager is
+/// then still setting a volume up, and the quarantine would take that volume's mount along.
+fn is_being_filled(io: &mut Io<'_>, path: &Path) -> Flow<bool> {
+    let is_pod_folder = |dir: &Path| dir.parent() == Some(layout::pods());
+    if is_pod_folder(path) {
+        return Ok(true);
+    }
+    let entries = scan::shelf(io, path)?;
+    if !path.parent().is_some_and(|dir| is_pod_folder(&dir) && dir.join(layout::VOLUMES) == *path) {
+        let draft = layout::draft(layout::CSI_RECORD);
+        return Ok(entries
+            .iter()
+            .any(|it| it.name.as_str() == layout::CSI_RECORD || it.name == draft));
+    }
+    for plugin in scan::directories(entries) {
+        if scan::directories(io.list(&path.join(&plugin))?).next().is_some() {
+            return Ok(true);
+        }
+    }
+    Ok(false)
 }
 
 fn remove_tree(io: &mut Io<'_>, path: &Path, removal: Removal) -> Flow<()> {

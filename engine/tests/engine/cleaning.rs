@@ -62,13 +62,26 @@ fn beside_a_manager_only_a_pod_that_is_gone_for_good_is_touched() {
 }
 
 #[test]
-fn beside_a_manager_stagings_and_raw_devices_wait() {
-    let (data, device) = (csi("data"), block("/dev/sda"));
-    let node = beside(Tenancy::Ended, &[&data, &device]);
-    assert_eq!((node.count(EffectKind::CsiUnpublish), node.count(EffectKind::CsiUnstage)), (1, 0));
-    assert_eq!(node.leftover(&stage(&data)).wait, Wait::OtherManager);
+fn beside_a_manager_a_raw_device_waits() {
+    let device = block("/dev/sda");
+    let node = beside(Tenancy::Ended, &[&device]);
     assert_eq!(node.leftover(&slot("a", &device)).wait, Wait::OtherManager);
     assert_eq!(node.host.pins.len(), 1);
+}
+
+#[test]
+fn beside_a_manager_a_csi_mount_goes_only_if_its_record_is_lost_and_its_staging_waits() {
+    let data = csi("data");
+    let mut node = beside(Tenancy::Ended, &[&data]);
+    assert_eq!(node.leftover(&folder("a")).problem, Some(Problem::ManagerRuns));
+    assert_eq!(node.calls(), [""; 0]);
+
+    lose_record(&mut node, &slot_dir("a", &data), &["data"]);
+    node.restart();
+    node.load();
+    assert_eq!((node.count(EffectKind::CsiUnpublish), node.count(EffectKind::CsiUnstage)), (1, 0));
+    assert_eq!(node.host.names(&path("pods")), [""; 0]);
+    assert_eq!(node.leftover(&stage(&data)).wait, Wait::OtherManager);
 }
 
 #[test]

@@ -82,6 +82,9 @@ pub(crate) struct History {
     /// The folders whose record a fault has emptied or deleted.
     pub(crate) damaged: BTreeSet<Path>,
     pub(crate) has_quarantined: bool,
+    /// The folders whose CSI record the manager had yet to write, for a pod that it had dropped,
+    /// when it told a cleaner so.
+    pub(crate) overtaken: BTreeSet<Path>,
     /// The first place that a cleaner changed, and had no right to.
     pub(crate) trespass: Option<Path>,
     /// The first thing that a cleaner should have removed, and left.

@@ -5,17 +5,17 @@ use std::sync::Arc;
 use mountright_engine::{Input, Report, Subject, TaskKind};
 use mountright_model::{
     CsiVolume, Effect, Event, Outcome, PodUid, RecordKind, StageFolder, Tenancy, Unnamed,
-    VolumeHandle,
+    VolumeHandle, layout,
 };
 
 use super::{Edit, Reads, View};
 use crate::action::{Action, CleanerStep, Cost, Crash, Work};
-use crate::agent::{Agent, Listing};
+use crate::agent::Listing;
 use crate::cleaner::{Cleaner, Cleaning};
 use crate::cluster::Cluster;
 use crate::host::Host;
 use crate::property::cleaning;
-use crate::setting::Setting;
+use crate::setting::{Setting, SubjectInfo};
 use crate::world::{CrashKind, Source};
 
 const RUNS: &str = "only a cleaner that runs has moves";
@@ -101,9 +101,7 @@ pub(super) fn finish(edit: &mut Edit<'_>, Work { task, subject, .. }: Work, repo
 
 pub(super) fn reads(effect: &Effect) -> Reads {
     let none = Reads::default();
-    if let Effect::AskManager(_) = effect {
-        Reads { agent: true, ..none }
-    } else if let Effect::NameVolume(_) = effect {
+    if let Effect::AskManager(_) | Effect::NameVolume(_) = effect {
         Reads { agent: true, host: true, ..none }
     } else {
         // What it may change depends on which pods exist.
@@ -119,7 +117,7 @@ pub(super) fn perform(
 ) -> Outcome {
     let setting = edit.setting;
     if let Effect::AskManager(pod) = effect {
-        return Outcome::Tenancy(tenancy(setting, edit.agent(), pod));
+        return Outcome::Tenancy(ask_manager(edit, pod));
     } else if let Effect::NameVolume(place) = effect {
         let volumes = volumes_at(setting, edit.host(), place);
         return if volumes.is_empty() { find_nothing(edit) } else { Outcome::Volumes(volumes) };
@@ -143,18 +141,26 @@ pub(super) fn find_nothing(edit: &mut Edit<'_>) -> Outcome {
     Outcome::Volumes(Vec::new())
 }
 
-fn tenancy(setting: &Setting, manager: &Agent, uid: &PodUid) -> Tenancy {
-    use TaskKind::{BindSubPath, Prepare, Republish, SetUp};
+/// Like a kubelet, the manager speaks of its list of pods, and not of its operations.
+fn ask_manager(edit: &mut Edit<'_>, uid: &PodUid) -> Tenancy {
+    let (setting, manager) = (edit.setting, edit.agent());
     let pod = setting.pods.iter().position(|pod| pod.uid == *uid).expect("it has a folder");
-    let is_setting_up = manager.under_way.iter().any(|(subject, task)| {
-        setting.subjects[*subject].pod == Some(pod)
-            && matches!(task, Prepare | SetUp | Republish | BindSubPath)
-    });
-    match setting.pods[pod].source {
-        _ if manager.told.pods.contains_key(&pod) || is_setting_up => Tenancy::Current,
-        Source::Files => Tenancy::Lapsed,
-        Source::Api => Tenancy::Ended,
+    if manager.told.pods.contains_key(&pod) {
+        return Tenancy::Current;
+    } else if setting.pods[pod].source == Source::Files {
+        return Tenancy::Lapsed;
     }
+    let set_ups = manager.under_way.iter().filter(|(_, task)| **task == TaskKind::SetUp);
+    let slots = set_ups.map(|(id, _)| &setting.subjects[*id]).filter(|it| it.pod == Some(pod));
+    for dir in Vec::from_iter(slots.filter_map(SubjectInfo::record_dir)) {
+        if !matches!(
+            edit.host().read_record(&dir.join(layout::CSI_RECORD), RecordKind::Publish),
+            Outcome::Record(_)
+        ) {
+            edit.host_mut().history.overtaken.insert(dir);
+        }
+    }
+    Tenancy::Ended
 }
 
 /// The most that the mount table and the cluster can offer.

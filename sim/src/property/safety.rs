@@ -336,7 +336,9 @@ impl<'a> Facts<'a> {
                         | Record::Block(BlockRecord { volume: named, .. })
                 ) if named == *volume
             );
-            let target = (!is_told && !host.history.damaged.contains(&dir)).then_some(target)?;
+            let is_excused =
+                host.history.damaged.contains(&dir) || host.history.overtaken.contains(&dir);
+            let target = (!is_told && !is_excused).then_some(target)?;
             Some(format!(
                 "the driver holds {}, and no record on disk says so",
                 self.words().path(target)

@@ -120,7 +120,7 @@ impl Demonstration {
             (G::VerifySerial, "cinder-stale-link", P::ReadyMeansRightStore),
             (G::RescanBeforeGrowing, "cinder-growth", P::WantedBecomesReady),
             (G::AwaitLateAttachment, "cinder", P::EffectsRediscoverable),
-            (G::AskOtherManager, "clean-beside", P::ReadyMeansRightStore),
+            (G::AskOtherManager, "clean-killed", P::ReadyMeansRightStore),
             (G::SpareStaticPods, "clean-static-pod", P::ReadyMeansRightStore),
             (G::SpareSharedVolumes, "clean-arrival", P::EffectsRediscoverable),
         ];

@@ -12,6 +12,7 @@ steps:
   - let the cleaner scan the folder of pod job
   - let the engine write a record to set up data for pod job
   - let the cleaner remove a tree to remove the folder of pod job
+  - let the cleaner remove a tree to remove the folder of pod job
   - let the engine call NodePublishVolume to set up data for pod job
   - let the cleaner remove the folder of pod job
   - expect data is mounted for job and the quarantine is not used

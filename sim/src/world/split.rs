@@ -47,10 +47,7 @@ impl World {
         let whole = &self.0;
         let Splitting::ByVolume = whole.split?;
         let mut worlds = Vec::new();
-        let mut shapes = one_of_each_shape(groups(whole).flat_map(ones_and_pairs));
-        // Under a time limit, the quick searches should not wait for the slow ones.
-        shapes.sort_by_key(|group| group.users.len());
-        for group in &shapes {
+        for group in one_of_each_shape(groups(whole).flat_map(ones_and_pairs)) {
             worlds.push(group.world(whole, &worlds));
         }
         for (pod, names) in folders(whole) {
@@ -58,9 +55,11 @@ impl World {
             let (name, pods) = (world_name(&names[0], &worlds), [(names[0].clone(), pod)]);
             worlds.push(with_user(Definition { name, about, pods: pods.into(), ..bare(whole) }));
         }
+        // Under a time limit, the quick searches should not wait for the slow ones.
+        worlds.sort_by_key(|world| world.0.pods.len());
 
         let mut notes = vec![reduction_note(whole.pods.len(), whole.volumes.len(), worlds.len())];
-        if shapes.iter().any(|group| group.users.len() > 1) {
+        if worlds.iter().any(|world| world.0.pods.len() > 1) {
             notes.push(
                 "bound: a volume's pods are searched singly, and in twos without faults".into(),
             );

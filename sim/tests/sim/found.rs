@@ -84,9 +84,9 @@ fn a_node_is_searched_once_for_each_shape_and_no_damage_is_dropped() {
         "local-directory in a pod (deleted) (stacked): shared",
         "empty-dir in a pod: v0, v1, v10 and 16 more",
         "empty-dir in a pod (deleted): v7",
+        "a pod's folder (stray-mount): p9",
         "local-directory in a pod and a pod: shared",
         "local-directory in a pod and a pod (deleted) (stacked): shared",
-        "a pod's folder (stray-mount): p9",
     ];
     assert_eq!(Vec::from_iter(split.worlds.iter().map(World::about)), expected);
     assert!(split.notes[0].contains("20 pod(s) with 21 volume(s) make 7 distinct shape(s)"));

@@ -101,7 +101,10 @@ impl Survey<'_> {
         };
         let source = if is_from_api { Source::Api } else { Source::Files };
         let mut pod = Pod::new(source, if is_ours { Start::Running } else { Start::Inherited });
-        let is_stopped = matches!(departure, Some(Departure::Certain | Departure::NotForGood));
+        let is_stopped = matches!(
+            departure,
+            Some(Departure::Certain | Departure::NotForGood | Departure::Foreign)
+        );
         pod.found.extend(fate.into_iter().chain(is_stopped.then_some(PodMark::Stopped)));
         pod.found.extend((!has_folder).then_some(PodMark::NoFolder));
         pod

@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::capture::capture;
 use super::command::{Rights, look, run, state};
 use crate::fixtures::everything::Everything;
 use crate::fixtures::static_pods::{mirrored, mirrorless, put_mirrorless, static_pod};
@@ -44,6 +45,10 @@ fn inspect_finds_nothing_on_a_healthy_node_and_writes_nothing() {
             look(lab, &["clean"]).exits(0);
         };
         look_around();
+        let file = capture(lab);
+        assert_has(&file, "default-files");
+        lab.check_no_secret_in(&file);
+        assert!(!file.contains("precious"));
         lab.kill_manager();
         look_around();
 

@@ -1,6 +1,7 @@
 //! `inspect`, `clean` and `capture` on the root of a real kubelet.
 
 mod bystanders;
+mod capture;
 mod command;
 mod healthy;
 mod kubelet;

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fs;
 
 use super::bystanders::Bystanders;
+use super::capture::{capture, check, replay};
 use super::command::{Rights, look, run, state};
 use super::kubelet::{Kubelet, NO_PLUGIN};
 use super::symptoms::{LOCAL_BLOCK, Symptoms};
@@ -87,6 +88,7 @@ fn check_recovery(lab: &Lab, bystanders: Bystanders<'_>) {
 
 #[test]
 fn a_kubelet_stuck_after_a_kill_or_damage_is_diagnosed_and_cleaned() {
+    let mut file = String::new();
     Lab::run(|lab| {
         lab.put("static-pods/retired.json", &static_pod("retired").0);
         Kubelet::start(lab);
@@ -144,6 +146,7 @@ fn a_kubelet_stuck_after_a_kill_or_damage_is_diagnosed_and_cleaned() {
         let refusals = disks.refusals();
 
         symptoms.check_diagnosis(lab, &bystanders);
+        file = capture(lab);
         let deferred = clean_beside(lab, &gone);
         let (stage, unlinked) = (disks.staging_dir("staged-disks"), LOCAL_BLOCK.to_owned());
         for path in [stage, unlinked, retired.dir(), live[0].pod.dir()] {
@@ -170,10 +173,12 @@ fn a_kubelet_stuck_after_a_kill_or_damage_is_diagnosed_and_cleaned() {
         assert_eq!(quarantined(lab).join(" "), strays);
         assert_eq!(disks.take_refusals(), refusals);
     });
+    replay(&file);
 }
 
 #[test]
 fn a_kubelet_stuck_after_a_power_cut_is_diagnosed_and_cleaned() {
+    let mut file = String::new();
     Lab::run(|lab| {
         mount_root_disk(lab);
         Kubelet::start(lab);
@@ -200,6 +205,7 @@ fn a_kubelet_stuck_after_a_power_cut_is_diagnosed_and_cleaned() {
         let refusals = disks.refusals();
 
         symptoms.check_diagnosis(lab, &bystanders);
+        file = capture(lab);
         clean_beside(lab, &users.iter().map(|user| &user.pod).collect::<Vec<_>>());
         let stages = users.iter().map(|user| user.driver.staging_dir(&user.pod.name));
         clean_alone(lab, &users.iter().flat_map(pod_folders).chain(stages).collect());
@@ -207,4 +213,6 @@ fn a_kubelet_stuck_after_a_power_cut_is_diagnosed_and_cleaned() {
         users.iter().for_each(User::check);
         assert_eq!(disks.take_refusals(), refusals);
     });
+    replay(&file);
+    check(&file);
 }

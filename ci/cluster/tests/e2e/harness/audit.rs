@@ -22,14 +22,20 @@ impl Lab {
         }
         if fs::exists(self.log("mountright.log")).unwrap() {
             self.replay();
-            let credentials = read(self.data("tokens.csv"));
-            let credentials = credentials.lines().map(|line| line.split(',').next().unwrap());
             let told = [read(self.log("mountright.log")), read(self.log("recording"))];
             let told = told.concat() + &Value::from(self.api.list("Event")).to_string();
-            for telltale in credentials.chain(TELLTALES).chain(["panicked"]) {
-                let line = told.lines().find(|line| line.contains(telltale));
-                assert_eq!(line, None, "the log, the recording or an event has {telltale}");
-            }
+            self.check_no_secret_in(&told);
+            assert_eq!(told.lines().find(|line| line.contains("panicked")), None);
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn check_no_secret_in(&self, told: &str) {
+        let credentials = read(self.data("tokens.csv"));
+        let credentials = credentials.lines().map(|line| line.split(',').next().unwrap());
+        for telltale in credentials.chain(TELLTALES) {
+            let line = told.lines().find(|line| line.contains(telltale));
+            assert_eq!(line, None, "{telltale} is given away");
         }
     }
 

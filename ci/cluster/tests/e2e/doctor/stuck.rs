@@ -44,7 +44,9 @@ fn clean_beside(lab: &Lab, gone: &[&Pod]) -> BTreeSet<String> {
     assert_same(&others(state(lab)), &others(before));
     let reserved = answer.left(RESERVED);
     for pod in gone {
-        assert_eq!(lab.has(&pod.dir()), reserved.contains(&pod.dir()), "{}", pod.name);
+        // The kubelet keeps retrying these, and would never stop if their records went.
+        let stays = pod.name.starts_with("stray-under") || reserved.contains(&pod.dir());
+        assert_eq!(lab.has(&pod.dir()), stays, "{}", pod.name);
     }
     answer.left("it needs the kubelet stopped")
 }

@@ -8,6 +8,6 @@ volumes:
   cache: {kind: memory}
 user:
   - [delete pod web]
-crashes: {kinds: [restart], budget: unlimited}
+crashes: {kinds: [restart], budget: 1}
 reach:
   - a crash when the folder of pod web is cleaned away

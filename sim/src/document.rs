@@ -64,9 +64,19 @@ impl<const NEWEST: u32> TryFrom<Stated> for Version<NEWEST> {
     }
 }
 
-pub(crate) fn read(path: &Path) -> Result<String, Error> {
-    let bytes = std::fs::read(path).map_err(|cause| Error::new(path.display(), cause))?;
-    manifests::decode_text(&bytes).map_err(|cause| Error::new(path.display(), cause))
+/// Hands the file's name and text to `parse`.
+pub(crate) fn read<T>(
+    path: &Path,
+    parse: impl FnOnce(&str, &str) -> Result<T, Error>,
+) -> Result<T, Error> {
+    let origin = path.display().to_string();
+    let bytes = std::fs::read(path).map_err(|cause| Error::new(&origin, cause))?;
+    parse(&origin, &manifests::decode_text(&bytes).map_err(|cause| Error::new(&origin, cause))?)
+}
+
+/// What `text` holds before its format is known, or null if it is not YAML.
+pub(crate) fn glance(text: &str) -> serde_json::Value {
+    serde_saphyr::from_str(text).unwrap_or_default()
 }
 
 /// Reads a format that has only one version.
@@ -89,4 +99,9 @@ pub(crate) fn parse_up_to<const NEWEST: u32, T: DeserializeOwned>(
     };
     serde_saphyr::from_str::<Header<NEWEST>>(text).map_err(failed)?;
     serde_saphyr::from_str(text).map_err(failed)
+}
+
+/// Whether a field may be left out of a file.
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
 }

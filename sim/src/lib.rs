@@ -41,6 +41,7 @@ mod inspect;
 mod model;
 mod moves;
 mod page;
+mod plot;
 mod profile;
 mod property;
 pub mod provision;

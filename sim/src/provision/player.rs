@@ -12,11 +12,10 @@ use super::search::{Ending, Tree};
 use super::space::{Edge, Space, State};
 use super::world::Definition;
 use crate::Property;
+use crate::plot::SETTLE;
 use crate::property::Breach;
 use crate::search::Scope;
 use crate::setting::Freedom;
-
-pub(super) const SETTLE: &str = "settle";
 
 /// What a scenario showed.
 #[derive(Clone, Debug, PartialEq, Eq)]

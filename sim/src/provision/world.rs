@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::player;
 use crate::Error;
-use crate::document::{self, Version};
-use crate::world::{Allowance, Limit, is_default};
+use crate::document::{self, Version, is_default};
+use crate::world::{Allowance, Limit};
 
 pub(super) const MOST_PROVISIONERS: usize = 2;
 pub(super) const MOST_USERS: usize = 4;
@@ -22,7 +22,7 @@ pub struct World(pub(super) Definition);
 impl World {
     /// Whether `text` is a world of this kind and not a node's, be it valid or not.
     pub fn is_one(text: &str) -> bool {
-        serde_saphyr::from_str::<serde_json::Value>(text).is_ok_and(|it| it.get("claim").is_some())
+        document::glance(text).get("claim").is_some()
     }
 
     /// Reads a world from YAML text. `origin` names it in errors.
@@ -32,8 +32,7 @@ impl World {
 
     /// Reads a world file.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        Self::parse(&path.display().to_string(), &document::read(path)?)
+        document::read(path.as_ref(), Self::parse)
     }
 
     pub(super) fn new(origin: &str, definition: Definition) -> Result<Self, Error> {

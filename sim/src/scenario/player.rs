@@ -9,6 +9,7 @@ use super::{Scenario, guards_without};
 use crate::calm::Calm;
 use crate::condition::Condition;
 use crate::moves::Budget;
+use crate::plot::{Plot, SETTLE};
 use crate::property::{Breach, breaches, unmet_goals};
 use crate::search::{Aim, Edge, Packed, Scope, Space, Trace, Tree, search};
 use crate::setting::{Freedom, Setting};
@@ -17,7 +18,6 @@ use crate::story::{Scene, Story, Telling};
 use crate::words::Words;
 use crate::{Error, Guard, Property, World};
 
-pub(super) const SETTLE: &str = "settle";
 pub(super) const RUN_UNTIL: &str = "run until ";
 const EXPECT: &str = "expect ";
 
@@ -73,31 +73,32 @@ pub(super) fn setting_of(world: &World, without: &[Guard]) -> Setting {
         .expect("every world is valid")
 }
 
-pub(super) fn replay(scenario: &Scenario) -> Result<Replay, Error> {
+pub(super) fn replay(plot: &Plot<World, Guard>) -> Result<Replay, Error> {
     let play = |without: &[Guard], strictness| {
-        let setting = setting_of(&scenario.world, without);
+        let setting = setting_of(&plot.world, without);
         let mut space = Space::new(&setting);
         let start = space.pack(&initial_state(&setting));
-        let run = Run::play(&mut space, start, &scenario.steps, scenario.breaks, strictness);
-        Ok(run.map_err(|cause| Error::new(&scenario.origin, cause))?.retell(&space))
+        let run = Run::play(&mut space, start, &plot.steps, plot.breaks, strictness);
+        Ok(run.map_err(|cause| Error::new(&plot.origin, cause))?.retell(&space))
     };
     // Played as written first, so that a mistake in a step is never passed over.
-    let as_written = play(&scenario.written_without, Strictness::Exact)?;
-    if scenario.without == scenario.written_without {
+    let as_written = play(&plot.written_without, Strictness::Exact)?;
+    if plot.without == plot.written_without {
         Ok(as_written)
     } else {
-        play(&scenario.without, Strictness::Lenient)
+        play(&plot.without, Strictness::Lenient)
     }
 }
 
 impl Scenario {
     /// Every step of a replay, with the setting that explains them.
     pub(crate) fn scenes(&self) -> Result<(Setting, Vec<Scene>), Error> {
-        let setting = setting_of(&self.world, &self.without);
+        let Plot { origin, world, without, steps, breaks, .. } = &self.0;
+        let setting = setting_of(world, without);
         let mut space = Space::new(&setting);
         let start = space.pack(&initial_state(&setting));
-        let run = Run::play(&mut space, start, &self.steps, self.breaks, Strictness::Lenient);
-        let path = run.map_err(|cause| Error::new(&self.origin, cause))?.path;
+        let run = Run::play(&mut space, start, steps, *breaks, Strictness::Lenient);
+        let path = run.map_err(|cause| Error::new(origin, cause))?.path;
         let scenes = Run::scenes(&space, start, &path);
         drop(space);
         Ok((setting, scenes))

@@ -3,9 +3,10 @@
 use mountright_engine::Guard;
 
 use super::Scenario;
-use super::player::{RUN_UNTIL, Run, SETTLE, Strictness, setting_of};
+use super::player::{RUN_UNTIL, Run, Strictness, setting_of};
 use crate::action::Action;
 use crate::condition::Statement;
+use crate::plot::{Plot, SETTLE};
 use crate::property::breaches;
 use crate::search::{Packed, Space};
 use crate::setting::Setting;
@@ -24,14 +25,9 @@ fn verbatim(
     actions: &[Action],
 ) -> Scenario {
     let steps = actions.iter().map(|action| Words(setting).step(action));
-    Scenario {
-        origin: setting.world.name.clone(),
-        world: World(setting.world.clone()),
-        without: without.to_vec(),
-        steps: steps.chain(property.is_liveness().then(|| SETTLE.to_owned())).collect(),
-        breaks: Some(property),
-        written_without: without.to_vec(),
-    }
+    let steps = steps.chain(property.is_liveness().then(|| SETTLE.to_owned())).collect();
+    let world = World(setting.world.clone());
+    Scenario(Plot::new(&setting.world.name, world, without.to_vec(), steps, Some(property)))
 }
 
 /// The scenario in which `actions` break `property`, and its story.
@@ -70,7 +66,7 @@ fn condensed(
     let mut space = Space::new(&setting);
     let start = space.pack(&initial_state(&setting));
     let mut writer = Writer { space, start, property, length: actions.len() };
-    let mut steps = scenario.steps;
+    let mut steps = scenario.0.steps;
     if steps.len() > MOST_STEPS_TO_CONDENSE || writer.reproduce(&steps).is_none() {
         return None;
     }
@@ -94,7 +90,7 @@ fn condensed(
     }
 
     let replay = writer.reproduce(&steps)?.retell(&writer.space);
-    scenario.steps = steps;
+    scenario.0.steps = steps;
     Some(Violation {
         property,
         steps: replay.steps,

@@ -139,7 +139,7 @@ impl Summary {
     /// Reads a report's file.
     pub fn read(path: impl AsRef<std::path::Path>) -> Result<Self, Error> {
         let path = path.as_ref();
-        Self::parse(&path.display().to_string(), &crate::document::read(path)?)
+        crate::document::read(path, Self::parse)
     }
 
     /// Adds another shard of the same simulation. `origin` names that one in errors.

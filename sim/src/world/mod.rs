@@ -20,7 +20,7 @@ pub(crate) use self::kinds::{Kind, Trait};
 pub use self::split::Split;
 use self::split::Splitting;
 use crate::cleaner::Cleaning;
-use crate::document::{self, Version};
+use crate::document::{self, Version, is_default};
 use crate::setting::{Freedom, Setting};
 use crate::{Error, Guards};
 
@@ -36,8 +36,8 @@ pub struct World(pub(crate) Definition);
 impl World {
     /// Whether `text` looks like a world, and not like a scenario.
     pub fn is_one(text: &str) -> bool {
-        let document = serde_saphyr::from_str::<serde_json::Value>(text);
-        document.is_ok_and(|it| it.get("pods").is_some() && it.get("world").is_none())
+        let document = document::glance(text);
+        document.get("pods").is_some() && document.get("world").is_none()
     }
 
     /// Reads a world from YAML text. `origin` names it in errors.
@@ -47,8 +47,7 @@ impl World {
 
     /// Reads a world file.
     pub fn read(path: impl AsRef<Path>) -> Result<Self, Error> {
-        let path = path.as_ref();
-        Self::parse(&path.display().to_string(), &document::read(path)?)
+        document::read(path.as_ref(), Self::parse)
     }
 
     pub(crate) fn new(origin: &str, definition: Definition) -> Result<Self, Error> {
@@ -78,10 +77,6 @@ impl World {
         let reduced = if self.0.reduction == Reduction::Off { "" } else { "; bookkeeping first" };
         format!("{pods}, {volumes}, {crashes}, {faults}{reduced}")
     }
-}
-
-pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
-    *value == T::default()
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

@@ -53,6 +53,7 @@ mod simulate;
 mod start;
 mod state;
 mod story;
+mod text;
 mod words;
 mod world;
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::player;
 use crate::Error;
 use crate::document::{self, Version, is_default};
+use crate::text::count;
 use crate::world::{Allowance, Limit};
 
 pub(super) const MOST_PROVISIONERS: usize = 2;
@@ -67,8 +68,7 @@ impl World {
         let crashes = Allowance { kinds: [()].into(), budget: *crashes };
         let (crashes, faults) =
             (crashes.describe("crash", "crashes"), faults.describe("fault", "faults"));
-        let plural = if *provisioners == 1 { "" } else { "s" };
-        format!("1 claim, {provisioners} provisioner{plural}, {crashes}, {faults}")
+        format!("1 claim, {}, {crashes}, {faults}", count(*provisioners, "provisioner"))
     }
 }
 

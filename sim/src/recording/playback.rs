@@ -6,6 +6,7 @@ use std::fmt;
 use serde::Serialize;
 
 use super::names::printable;
+use crate::text::count;
 
 /// What was replayed, and where the engine first did something else.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -73,7 +74,6 @@ impl Playback {
     }
 
     pub(crate) fn counts(&self) -> String {
-        let count = |n: usize, noun| format!("{n} {noun}{}", if n == 1 { "" } else { "s" });
         let kills =
             if self.kills > 0 { format!(" ({} after a kill)", self.kills) } else { String::new() };
         format!(

@@ -6,7 +6,8 @@ use std::sync::Arc;
 use mountright_engine::Subject;
 use mountright_model::{Effect, Path, PodPhase, StageFolder, layout};
 
-use super::{make_dirs, mount_foreign_volume, put_data_dir};
+use super::kubelet::mount_foreign_volume;
+use super::stores::{make_dirs, put_data_dir};
 use crate::action::{Action, Crash, Fault};
 use crate::cluster::Cluster;
 use crate::form::Form;

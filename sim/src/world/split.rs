@@ -161,8 +161,7 @@ fn groups(whole: &Definition) -> impl Iterator<Item = Group<Use>> {
         let mut plain = without_volumes(pod);
         plain.found.retain(|mark| !is_stray(*mark));
         for volume in pod.writes.union(&pod.reads) {
-            let access =
-                if pod.writes.contains(volume) { Access::ReadWrite } else { Access::ReadOnly };
+            let access = pod.access(volume);
             let marks = pod.found_in.get(volume).cloned().unwrap_or_default();
             let used = Use { pod: plain.clone(), access, marks };
             users.entry(volume).or_default().push((name.clone(), used));

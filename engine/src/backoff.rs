@@ -44,8 +44,16 @@ impl Pace {
 #[derive(Clone, Debug)]
 pub struct Backoff<S = Subject> {
     last_delay: BTreeMap<S, Duration>,
-    /// How long each subject will have awaited a cloud when its timer fires, and its last delay.
-    awaited: BTreeMap<S, (Duration, Duration)>,
+    awaited: BTreeMap<S, Awaiting>,
+}
+
+/// One subject's wait for a cloud.
+#[derive(Clone, Copy, Debug, Default)]
+struct Awaiting {
+    /// How long it had lasted when the timer was set.
+    elapsed: Duration,
+    /// What the timer was set to.
+    delay: Duration,
 }
 
 impl<S> Default for Backoff<S> {
@@ -63,11 +71,12 @@ impl<S: Clone + Ord> Backoff<S> {
     /// How long to wait for a [`SetTimer`](crate::Command::SetTimer): half a second, doubling up
     /// to 122 s, without jitter and without end.
     pub fn delay(&mut self, subject: &S, pace: Pace) -> Duration {
-        let (so_far, _) = self.awaited.remove(subject).unwrap_or_default();
+        let before = self.awaited.remove(subject).unwrap_or_default();
         match pace {
             Pace::Await => {
-                let delay = so_far.clamp(FIRST_LOOK, LOOK_PERIOD);
-                self.awaited.insert(subject.clone(), (so_far.saturating_add(delay), delay));
+                let elapsed = before.elapsed.saturating_add(before.delay);
+                let delay = elapsed.clamp(FIRST_LOOK, LOOK_PERIOD);
+                self.awaited.insert(subject.clone(), Awaiting { elapsed, delay });
                 delay
             }
             Pace::Poll => POLL_PERIOD,
@@ -82,8 +91,7 @@ impl<S: Clone + Ord> Backoff<S> {
 
     /// The subjects that have awaited a cloud for at least [`Backoff::PATIENCE`].
     pub fn overdue(&self) -> impl Iterator<Item = &S> {
-        let overdue =
-            self.awaited.iter().filter(|(_, (due, last))| *due - *last >= Backoff::PATIENCE);
+        let overdue = self.awaited.iter().filter(|(_, it)| it.elapsed >= Backoff::PATIENCE);
         overdue.map(|(subject, _)| subject)
     }
 

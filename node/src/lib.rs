@@ -31,6 +31,7 @@ mod recorder;
 mod root;
 mod source;
 mod tasks;
+mod uuid;
 
 pub use cli::Cli;
 pub use host::{Completeness, Host, Objects, Runtime};

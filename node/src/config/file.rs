@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
-use std::fs::File;
-use std::io::Read;
 use std::marker::PhantomData;
 use std::path::Path;
 use std::str::FromStr;
@@ -13,21 +11,15 @@ use serde::de::{self, DeserializeOwned, IgnoredAny, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_saphyr::{MessageFormatter, Spanned, UserMessageFormatter};
 
-use super::{Error, Options};
+use super::{Error, Options, bounded};
 
 const VERSION: u64 = 1;
-const LONGEST_FILE: u64 = 1 << 20;
 
 /// The file's settings, with its relative paths made relative to its folder.
 pub(super) fn read(path: &Path) -> Result<Options, Error> {
     let refuse = |cause: &dyn Display| Error::new(path, None, cause);
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(LONGEST_FILE + 1).read_to_end(&mut bytes))
-        .map_err(|error| refuse(&format_args!("cannot be read: {error}")))?;
-    if bytes.len() as u64 > LONGEST_FILE {
-        return Err(refuse(&"the file is larger than 1 MiB"));
-    }
+    let bytes =
+        bounded::read(path).map_err(|why| refuse(&format_args!("cannot be read: {why}")))?;
     let text = decode_text(&bytes).map_err(|error| refuse(&error))?;
     check_version(path, &text)?;
     let mut options: Options = parse(path, &text)?;

@@ -1,5 +1,6 @@
 //! The settings of `run`. Each is declared once, as both a flag and a key of the file.
 
+pub(crate) mod bounded;
 mod file;
 pub(crate) mod values;
 

@@ -6,8 +6,9 @@ use mountright_engine::{Hindrance, Mandate, Problem, Reconciler, Subject, TaskKi
 use mountright_model::{Effect, Entry, Outcome, Path, PodUid, StageFolder, layout};
 
 use super::Error;
+use super::hands::{Hands, Seen};
 use super::mounts::Mounts;
-use super::pass::{Hands, Manner, Pass, Seen};
+use super::pass::{Manner, Pass};
 use super::site::Site;
 use crate::cluster::Snapshot;
 

@@ -7,11 +7,13 @@ mod capture;
 mod diagnosis;
 mod examination;
 mod finding;
+mod hands;
 mod listing;
 mod mounts;
 mod pass;
 mod plan;
 mod site;
+mod strays;
 
 use std::path::PathBuf;
 use std::time::Duration;

@@ -1,42 +1,24 @@
 //! Running the engine until it has nothing more to do.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::fs::File;
+use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use mountright_engine::{Command, Config, Input, Operation, Reconciler, Report, Subject, TaskKind};
-use mountright_model::{Effect, Error, ErrorKind, Event, Outcome, Path, Unnamed};
+use mountright_model::Event;
 
+use super::hands::Hands;
 use crate::daemon::Lifetime;
 use crate::daemon::timers::Timers;
 use crate::daemon::workers::drive;
-use crate::{Host, root};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Manner {
     /// Only operations that read are run.
     Rehearse,
     Apply,
-}
-
-/// The host, as a visitor may use it.
-pub(super) struct Hands {
-    pub(super) host: Host,
-    /// Mounts in which nothing is read.
-    pub(super) hung: Vec<Path>,
-    /// The root, if a kubelet that starts on it must stop us.
-    pub(super) exclusive: Option<File>,
-    pub(super) seen: Mutex<Seen>,
-}
-
-/// What effects showed in passing.
-#[derive(Clone, Default)]
-pub(super) struct Seen {
-    pub(super) lost_records: BTreeSet<Unnamed>,
-    pub(super) quarantined: BTreeSet<Path>,
 }
 
 pub(super) struct Pass {
@@ -49,32 +31,6 @@ pub(super) struct Pass {
     patience: Duration,
     timers: Timers,
     reports: (Sender<(Subject, Report)>, Receiver<(Subject, Report)>),
-}
-
-impl Hands {
-    pub(super) fn perform(&self, effect: &Effect) -> Outcome {
-        let refuse = |why: &str| Outcome::Failed(Error::new(ErrorKind::Unavailable, why));
-        if let Effect::ListDir(path) | Effect::ReadRecord(path, _) = effect
-            && self.hung.iter().any(|point| path.starts_with(point))
-        {
-            return refuse("it is in a mount that does not answer");
-        }
-        if let Some(Err(why)) = self.exclusive.as_ref().map(root::check_for_kubelet) {
-            return refuse(&why.to_string());
-        }
-        let outcome = self.host.perform(effect);
-        let mut seen = self.seen.lock().unwrap_or_else(PoisonError::into_inner);
-        if let Effect::NameVolume(place) = effect {
-            seen.lost_records.insert(place.clone());
-        } else if let (Effect::Quarantine(path), Outcome::Done) = (effect, &outcome) {
-            seen.quarantined.insert(path.clone());
-        }
-        outcome
-    }
-
-    pub(super) fn seen(&self) -> Seen {
-        self.seen.lock().unwrap_or_else(PoisonError::into_inner).clone()
-    }
 }
 
 impl Pass {

@@ -3,12 +3,11 @@
 use std::fmt::{self, Write};
 
 use mountright_engine::{Hindrance, Problem, Subject, TaskKind, Wait};
-use mountright_model::{Path, layout};
+use mountright_model::layout;
 use serde::Serialize;
 
 use super::examination::{Examination, is_sign_of_life, place};
 use super::finding::printable;
-use crate::host::names;
 
 const NEEDS_KUBELET_STOPPED: &str = "it needs the kubelet stopped";
 
@@ -59,14 +58,14 @@ impl Cleaning {
             quarantined: Vec::new(),
             left,
             kept,
-            quarantine: shown(rehearsal, &layout::quarantine()),
+            quarantine: rehearsal.site.shown(&layout::quarantine()),
         }
     }
 
     pub(super) fn conclude(&mut self, run: &Examination<'_>) {
         self.applied = true;
         self.done = steps(run);
-        self.quarantined = run.seen.quarantined.iter().map(|path| shown(run, path)).collect();
+        self.quarantined = run.seen.quarantined.iter().map(|path| run.site.shown(path)).collect();
         (self.left, self.kept) = remainders(run);
     }
 
@@ -81,10 +80,6 @@ impl Cleaning {
     }
 }
 
-fn shown(of: &Examination<'_>, path: &Path) -> String {
-    names::to_text(of.site.absolute(path).as_os_str())
-}
-
 fn steps(of: &Examination<'_>) -> Vec<Step> {
     let actions = [
         (TaskKind::Vacate, Action::Unmount),
@@ -94,7 +89,7 @@ fn steps(of: &Examination<'_>) -> Vec<Step> {
     ];
     let step = |(subject, done): &(Subject, TaskKind)| {
         let (_, action) = actions.into_iter().find(|(kind, _)| kind == done)?;
-        Some(Step { action, path: shown(of, &place(subject)) })
+        Some(Step { action, path: of.site.shown(&place(subject)) })
     };
     let real = of.pass.done.iter().filter(|(subject, _)| !of.phantoms.contains(subject));
     let mut steps: Vec<_> = real.filter_map(step).collect();
@@ -122,7 +117,7 @@ fn remainders(of: &Examination<'_>) -> (Vec<Remainder>, Vec<Remainder>) {
             hindrance.to_string()
         };
         let list = if is_right { &mut kept } else { &mut left };
-        list.push(Remainder { path: shown(of, &place(subject)), reason });
+        list.push(Remainder { path: of.site.shown(&place(subject)), reason });
     }
     (left, kept)
 }

@@ -68,7 +68,12 @@ impl<'a> Site<'a> {
         Ok(host.with_holds(holds).with_peers(peers))
     }
 
-    pub(super) fn absolute(&self, path: &Path) -> PathBuf {
+    /// `path` as a report names it.
+    pub(super) fn shown(&self, path: &Path) -> String {
+        names::to_text(self.absolute(path).as_os_str())
+    }
+
+    fn absolute(&self, path: &Path) -> PathBuf {
         self.root.path.join(names::to_os(path.as_str()))
     }
 

@@ -2,8 +2,6 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::fs::File;
-use std::io::Read;
 use std::path::{Path, PathBuf};
 
 use mountright_model::manifests::decode_text;
@@ -11,9 +9,10 @@ use serde::de::{IgnoredAny, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use strum::IntoEnumIterator;
 
+use crate::config::bounded;
+
 /// What OpenStack's own tools call the cloud that the environment describes.
 const ENVIRONMENT: &str = "envvars";
-const LONGEST_FILE: u64 = 1 << 20;
 
 /// A setting, named as in `clouds.yaml`. Its variable is that in upper case, after `OS_`.
 #[derive(
@@ -142,14 +141,7 @@ impl Settings {
 }
 
 pub(super) fn read_file(path: &Path) -> Result<Vec<u8>, String> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(LONGEST_FILE + 1).read_to_end(&mut bytes))
-        .map_err(|error| format!("{} cannot be read: {error}", path.display()))?;
-    if bytes.len() as u64 > LONGEST_FILE {
-        return Err(format!("{} is larger than 1 MiB", path.display()));
-    }
-    Ok(bytes)
+    bounded::read(path).map_err(|error| format!("{} cannot be read: {error}", path.display()))
 }
 
 fn read_clouds(path: &Path) -> Result<BTreeMap<String, Settings>, String> {

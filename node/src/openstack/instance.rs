@@ -2,6 +2,8 @@
 
 use mountright_model::InstanceId;
 
+use crate::uuid::is_uuid;
+
 const DMI_UUID: &str = "/sys/class/dmi/id/product_uuid";
 
 /// From a Node's `spec.providerID`: `openstack:///ID` or `openstack://REGION/ID`.
@@ -26,9 +28,7 @@ fn instance_of_dmi(text: &str) -> Result<InstanceId, String> {
 }
 
 fn uuid(text: &str) -> Option<InstanceId> {
-    let is_uuid = text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-        && text.chars().all(|it| it == '-' || it.is_ascii_hexdigit());
-    InstanceId::new(&text.to_ascii_lowercase()).ok().filter(|_| is_uuid)
+    InstanceId::new(&text.to_ascii_lowercase()).ok().filter(|_| is_uuid(text))
 }
 
 #[cfg(test)]

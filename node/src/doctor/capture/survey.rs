@@ -10,9 +10,9 @@ use super::names::{Names, word};
 use super::place::exists;
 use super::world::{Mark, Pod, PodMark, Source, Start, World};
 use crate::cluster;
-use crate::doctor::diagnosis::strays;
 use crate::doctor::examination::{Departure, Examination};
 use crate::doctor::mounts::within;
+use crate::doctor::strays::strays;
 use crate::host::health::Ailment;
 use crate::root::Occupant;
 

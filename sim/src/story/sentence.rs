@@ -1,6 +1,6 @@
 //! One step of a run as a sentence. Unlike a scenario's [words](crate::words), these may be reworded.
 
-use mountright_engine::{Belief, Guard, Step, TaskKind};
+use mountright_engine::{Belief, Guard, Problem, Step, TaskKind};
 use mountright_model::{Effect, PodPhase};
 
 use super::{Scene, Story};
@@ -113,6 +113,9 @@ impl Story<'_> {
             Step::Perform(effect) => effect.to_string(),
             Step::Finished(report) => {
                 return match report.problem() {
+                    Some(Problem::AwaitingCloud(wait)) => {
+                        format!("The {who} waits to {task}: {wait}")
+                    }
                     Some(problem) => format!("The {who} fails to {task}: {problem}"),
                     None if self.is_skipped(work.task) => {
                         format!("The {who} does not {task}, and goes on")

@@ -118,10 +118,9 @@ impl<'a> Printer<'a> {
         let states = HumanCount(self.tally.iter().map(|(_, states)| *states as u64).sum());
         let (exit, summary) = match (violated, incomplete, unchecked) {
             (0, 0, 0) => (Exit::Fine, "Every property holds, liveness included".to_owned()),
-            (0, 0, _) => (
-                Exit::Incomplete,
-                format!("Incomplete: {unchecked} volume(s) could not be checked"),
-            ),
+            (0, 0, _) => {
+                (Exit::Incomplete, format!("Incomplete: {unchecked} thing(s) could not be checked"))
+            }
             (0, ..) => (
                 Exit::Incomplete,
                 format!("Incomplete: {incomplete} world(s) not searched to the end"),

@@ -14,6 +14,8 @@ use crate::daemon::Lifetime;
 use crate::daemon::timers::Timers;
 use crate::daemon::workers::drive;
 
+type Finished = (Subject, Report);
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Manner {
     /// Only operations that read are run.
@@ -30,7 +32,7 @@ pub(super) struct Pass {
     manner: Manner,
     patience: Duration,
     timers: Timers,
-    reports: (Sender<(Subject, Report)>, Receiver<(Subject, Report)>),
+    reports: (Sender<Finished>, Receiver<Finished>),
 }
 
 impl Pass {

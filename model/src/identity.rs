@@ -94,6 +94,17 @@ impl Plugin {
     }
 }
 
+/// A plugin's folder, as a part of a path.
+pub(crate) struct FolderOf<'a>(pub(crate) &'a Plugin);
+
+impl crate::path::sealed::Sealed for FolderOf<'_> {}
+
+impl crate::Component for FolderOf<'_> {
+    fn text(&self) -> &str {
+        self.0.folder_text()
+    }
+}
+
 impl fmt::Display for Plugin {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.folder_text().replace('~', "/"))

@@ -27,6 +27,7 @@ mod payload;
 mod record;
 mod serial;
 mod spec;
+mod text;
 
 pub use cloud::{CloudCall, CloudReply, CloudStatus, CloudVolume, Holder, NewVolume};
 pub use container::{

@@ -23,7 +23,7 @@ macro_rules! text_type {
         $(#[$doc])*
         #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         #[serde(try_from = "alloc::string::String")]
-        pub struct $name(pub(crate) alloc::sync::Arc<str>);
+        pub struct $name(pub(crate) $crate::text::Text);
 
         impl $name {
             #[doc = concat!("Validates `text` as a ", $what, ".")]
@@ -35,6 +35,7 @@ macro_rules! text_type {
             }
 
             /// The text itself.
+            #[inline]
             pub fn as_str(&self) -> &str {
                 &self.0
             }
@@ -56,7 +57,7 @@ macro_rules! text_type {
 
         impl core::fmt::Debug for $name {
             fn fmt(&self, f: &mut core::fmt::Formatter<'_>) -> core::fmt::Result {
-                core::fmt::Debug::fmt(&self.0, f)
+                core::fmt::Debug::fmt(self.as_str(), f)
             }
         }
     };
@@ -198,7 +199,7 @@ impl FsType {
 pub(crate) fn check_present(text: &str) -> Validity {
     match text {
         "" => Err("it is empty"),
-        _ if text.contains('\0') => Err("it contains a NUL byte"),
+        _ if text.bytes().any(|it| it == 0) => Err("it contains a NUL byte"),
         _ => Ok(()),
     }
 }
@@ -207,9 +208,11 @@ pub(crate) fn check_component(text: &str) -> Validity {
     check_present(text)?;
     match text {
         "." | ".." => Err("`.` and `..` are not allowed"),
-        _ if text.contains('/') => Err("it contains a slash"),
+        _ if text.bytes().any(|it| it == b'/') => Err("it contains a slash"),
         // Counted in characters, because an interpreter spells a byte that is not UTF-8 as one.
-        _ if text.chars().count() > 255 => Err("it is longer than 255 characters"),
+        _ if text.len() > 255 && text.chars().count() > 255 => {
+            Err("it is longer than 255 characters")
+        }
         _ => Ok(()),
     }
 }

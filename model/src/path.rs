@@ -39,8 +39,12 @@ pub trait Component: sealed::Sealed {
 impl sealed::Sealed for &'static str {}
 
 impl Component for &'static str {
+    #[inline]
     fn text(&self) -> &str {
-        assert!(self.split('/').all(|part| check_component(part).is_ok()), "bad literal {self:?}");
+        assert!(
+            check_component(self).or_else(|_| check_relative(self)).is_ok(),
+            "bad literal {self:?}"
+        );
         self
     }
 }
@@ -75,11 +79,13 @@ impl Path {
     }
 
     /// Where the path starts.
+    #[inline]
     pub fn anchor(&self) -> Anchor {
         if self.0.starts_with('/') { Anchor::Host } else { Anchor::Root }
     }
 
     /// The written form.
+    #[inline]
     pub fn as_str(&self) -> &str {
         &self.0
     }
@@ -96,42 +102,91 @@ impl Path {
     }
 
     fn join_text(&self, child: &str) -> Self {
-        let slash = if self.is_anchor() || child.is_empty() { "" } else { "/" };
-        Self([&self.0, slash, child].concat().into())
+        let slash = if self.is_anchor() { "" } else { "/" };
+        let mut text = String::with_capacity(self.0.len() + slash.len() + child.len());
+        text.push_str(&self.0);
+        text.push_str(slash);
+        text.push_str(child);
+        Self(text.into())
     }
 
+    #[inline]
     fn is_anchor(&self) -> bool {
         matches!(&*self.0, "" | "/")
     }
 
     /// The directory that holds this path, unless it is an anchor.
     pub fn parent(&self) -> Option<Self> {
-        match self.0.rfind('/') {
+        match self.last_slash() {
             _ if self.is_anchor() => None,
             Some(slash) => Some(Self(self.0[..slash.max(1)].into())),
             None => Some(Self::root()),
         }
     }
 
+    fn last_slash(&self) -> Option<usize> {
+        self.0.bytes().rposition(|it| it == b'/')
+    }
+
     /// The last component, unless the path is an anchor.
     pub fn file_name(&self) -> Option<FileName> {
-        self.components().next_back().map(|name| FileName(name.into()))
+        let name = &self.0[self.last_slash().map_or(0, |slash| slash + 1)..];
+        (!name.is_empty()).then(|| FileName(name.into()))
     }
 
     /// What follows `base` in this path, if it is `base` or lies below it.
+    #[inline]
     pub fn below(&self, base: &Self) -> Option<&str> {
         let rest = self.0.strip_prefix(&*base.0).filter(|_| self.anchor() == base.anchor())?;
         if rest.is_empty() || base.is_anchor() { Some(rest) } else { rest.strip_prefix('/') }
     }
 
     /// Whether this path is `base` or lies below it. Only whole components match.
+    #[inline]
     pub fn starts_with(&self, base: &Self) -> bool {
         self.below(base).is_some()
     }
 
     /// This path with its beginning `from` replaced by `to`.
     pub fn rebased(&self, from: &Self, to: &Self) -> Option<Self> {
-        self.below(from).map(|rest| to.join_text(rest))
+        self.below(from).map(|rest| if rest.is_empty() { to.clone() } else { to.join_text(rest) })
+    }
+}
+
+/// A path under the root while it is being put together, which spares an allocation for each part.
+pub(crate) struct Trail(String);
+
+impl Trail {
+    /// Enough for any path of the layout with names of the usual length.
+    const ROOM: usize = 192;
+
+    /// Begins at `top`, which is one of the layout's own literals.
+    pub(crate) fn new(top: &'static str) -> Self {
+        let mut text = String::with_capacity(Self::ROOM);
+        text.push_str(top);
+        Self(text)
+    }
+
+    /// Adds another of the layout's own literals.
+    #[inline]
+    pub(crate) fn then(self, literal: &'static str) -> Self {
+        self.push(literal)
+    }
+
+    #[inline]
+    pub(crate) fn join(self, child: impl Component) -> Self {
+        self.push(child.text())
+    }
+
+    #[inline]
+    fn push(mut self, child: &str) -> Self {
+        self.0.push('/');
+        self.0.push_str(child);
+        self
+    }
+
+    pub(crate) fn path(self) -> Path {
+        Path(self.0.into())
     }
 }
 

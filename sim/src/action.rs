@@ -269,6 +269,16 @@ pub(crate) fn is_for_cloud(effect: EffectKind) -> bool {
         .contains(&effect)
 }
 
+/// Whether the effect changes nothing on the node, nor anything that is judged.
+pub(crate) fn only_looks(effect: EffectKind) -> bool {
+    use EffectKind as K;
+    let at_files =
+        [K::Stat, K::ListDir, K::ReadLink, K::ReadRecord, K::ComparePayload, K::InspectGroup];
+    let elsewhere =
+        [K::InspectMount, K::ListMounts, K::AskRuntime, K::ReadNode, K::ReadNodeForUpdate];
+    at_files.contains(&effect) || elsewhere.contains(&effect)
+}
+
 impl Fault {
     pub(crate) fn kind(&self) -> FaultKind {
         match self {

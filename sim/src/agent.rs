@@ -16,7 +16,7 @@ use crate::cleaner::{Cleaner, Process};
 use crate::cluster::Cluster;
 use crate::focus::Focus;
 use crate::form::Form;
-use crate::setting::{Changed, PodId, Setting, SubjectId, SubjectInfo, VolumeId};
+use crate::setting::{Changed, PodId, Setting, SubjectId, VolumeId};
 use crate::world::Source;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -67,12 +67,14 @@ pub(crate) struct Running {
     pub(crate) is_hung: bool,
 }
 
-/// What the engine has asked of its interpreter in one step.
+/// What passed between the engine and its interpreter in one step.
 #[derive(Default)]
 pub(crate) struct Orders {
     pub(crate) started: Vec<Running>,
     /// The timers that it set, or cleared (`None`), in order.
     pub(crate) timers: Vec<(SubjectId, Option<Pace>)>,
+    /// What the step's effect answered, if it did.
+    pub(crate) answer: Option<Outcome>,
 }
 
 /// All that the engine asserts to the outside. Many agents make the same claims, so whatever
@@ -285,11 +287,10 @@ impl Agent {
 
     /// What it claims of the things in `focus`. Of the rest it claims nothing.
     pub(crate) fn claims_about(&self, setting: &Setting, focus: Focus) -> Claims {
-        let belief = |info: &SubjectInfo| match focus.covers(setting, info.pod, info.volume) {
-            true => self.reconciler.belief(&info.subject),
-            false => Belief::Unscanned,
-        };
-        let beliefs = setting.subjects.iter().map(belief).collect();
+        let mut beliefs = vec![Belief::Unscanned; setting.subjects.len()];
+        for (id, info) in focus.subjects(setting) {
+            beliefs[id] = self.reconciler.belief(&info.subject);
+        }
         let cleaned = self.cleaner.as_ref().map(|cleaner| cleaner.removed.clone());
         let mut claims = Claims { beliefs, cleaned, ..Claims::default() };
         self.add_claims(setting, focus, &mut claims);

@@ -1,6 +1,6 @@
 //! A part of a world, so that a step in a large one can be judged by what it touched.
 
-use crate::setting::{PodId, PodInfo, Setting, Use, VolumeId};
+use crate::setting::{PodId, PodInfo, Setting, SubjectId, SubjectInfo, Use, VolumeId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Focus {
@@ -31,11 +31,29 @@ impl Focus {
         }
     }
 
-    /// The pods of which it includes anything.
+    /// The pods of which it includes anything, in order.
     pub(crate) fn pods(self, setting: &Setting) -> impl Iterator<Item = (PodId, &PodInfo)> {
-        setting.pods.iter().enumerate().filter(move |(id, _)| {
-            self.covers(setting, Some(*id), None) || self.uses(setting, *id).next().is_some()
-        })
+        let (range, users) = match self {
+            Self::All => (0..setting.pods.len(), &[][..]),
+            Self::Pod(id) => (id..id + 1, &[][..]),
+            Self::Volume(id) => (0..0, &setting.volumes[id].users[..]),
+            Self::Attachable => (0..0, &[][..]),
+        };
+        range.chain(users.iter().map(|(pod, _)| *pod)).map(|id| (id, &setting.pods[id]))
+    }
+
+    /// The subjects that it includes, in order.
+    pub(crate) fn subjects(
+        self,
+        setting: &Setting,
+    ) -> impl Iterator<Item = (SubjectId, &SubjectInfo)> {
+        let (range, own) = match self {
+            Self::All | Self::Attachable => (0..setting.subjects.len(), &[][..]),
+            Self::Pod(id) => (0..0, &setting.pods[id].subjects[..]),
+            Self::Volume(id) => (0..0, &setting.volumes[id].subjects[..]),
+        };
+        let near = range.chain(own.iter().copied()).map(|id| (id, &setting.subjects[id]));
+        near.filter(move |(_, info)| self.covers(setting, info.pod, info.volume))
     }
 
     pub(crate) fn uses(self, setting: &Setting, pod: PodId) -> impl Iterator<Item = &Use> {

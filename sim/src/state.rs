@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use mountright_engine::{Pace, SubPathStatus};
+use mountright_engine::SubPathStatus;
 
 use crate::action::{Action, Work};
 use crate::agent::{Agent, Claims, Orders, Running};
@@ -103,34 +103,42 @@ impl State {
                 self.agent.add_claims(setting, Focus::Pod(pod), &mut claims);
             }
         }
+        self.actions_given(setting, &claims, role, budget)
+    }
+
+    /// The same, for a caller who has the engine's claims at hand.
+    pub(crate) fn actions_given(
+        &self,
+        setting: &Setting,
+        claims: &Claims,
+        role: Role,
+        budget: Budget,
+    ) -> Vec<Action> {
         let mut actions = Vec::new();
-        role.list(&View::new(setting, self.parts(&claims), None, budget, Reads::ALL), &mut actions);
+        role.list(&View::new(setting, self.parts(claims), None, budget, Reads::ALL), &mut actions);
         actions
     }
 
-    /// Takes an action that is listed for this state, and returns the timers set or cleared by it.
-    pub(crate) fn take(
-        &mut self,
-        setting: &Setting,
-        action: &Action,
-    ) -> Vec<(SubjectId, Option<Pace>)> {
+    /// Takes an action that is listed for this state, and returns the timers set or cleared by it
+    /// and its effect's answer.
+    pub(crate) fn take(&mut self, setting: &Setting, action: &Action) -> Orders {
         let position = |running: &[Running], key| running.partition_point(|it| it.key() < key);
         let moved =
             action.work().map(|work| self.running.remove(position(&self.running, work.key())));
         let edit =
             Edit::new(setting, Reads::ALL, &mut self.agent, &mut self.host, &mut self.cluster);
-        let Orders { mut started, timers } = edit.take(action, moved);
+        let mut orders = edit.take(action, moved);
         self.budget = self.budget.after(action.cost());
         if let Some(turnover) = Turnover::of(setting, action) {
             let agent;
-            (agent, started) = turnover.apply(setting, &self.agent);
+            (agent, orders.started) = turnover.apply(setting, &self.agent);
             self.agent = Arc::new(agent);
             self.running.retain(|running| turnover.spares(running.by));
         }
-        for running in started {
+        for running in orders.started.drain(..) {
             self.running.insert(position(&self.running, running.key()), running);
         }
-        timers
+        orders
     }
 
     pub(crate) fn successors(&self, setting: &Setting) -> Vec<(Action, Self)> {

@@ -2,6 +2,8 @@
 //!
 //! There is no node-wide gate. Each subject waits only for the facts that bear on it.
 
+use alloc::sync::Arc;
+
 use mountright_model::{PodUid, Republish, Slot, SourceId, StageFolder, VolumeKind, VolumeSpec};
 
 use super::actual::{Binding, FolderPhase, Pair, PairState, PodFolder};
@@ -267,7 +269,7 @@ impl Reconciler {
 
 /// Whether the pair is mounted as `wanted` asks. Its content and its size change in place, and
 /// what a driver is told only in passing is no part of the mount.
-pub(super) fn is_mounted_as(pair: &Pair, wanted: &VolumeSpec) -> bool {
+pub(super) fn is_mounted_as(pair: &Pair, wanted: &Arc<VolumeSpec>) -> bool {
     let fixed_part = |spec: &VolumeSpec| {
         let mut spec = spec.clone();
         if let VolumeKind::Content(content) = &mut spec.kind {
@@ -282,7 +284,7 @@ pub(super) fn is_mounted_as(pair: &Pair, wanted: &VolumeSpec) -> bool {
         }
         spec
     };
-    matches!(&pair.state, PairState::Mounted(spec) if **spec == *wanted || fixed_part(spec) == fixed_part(wanted))
+    matches!(&pair.state, PairState::Mounted(spec) if spec == wanted || fixed_part(spec) == fixed_part(wanted))
 }
 
 /// Whether a mount that cannot serve one of these cannot serve the other.

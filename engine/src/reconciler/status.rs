@@ -14,6 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Reconciler;
 use super::actual::{Attachment, Binding, DeviceState, FolderPhase, PairState};
+use super::desired::DesiredPair;
 use super::plan::{Plan, is_mounted_as};
 use crate::task::Task;
 use crate::{Guard, Problem, Subject, TaskKind, volume};
@@ -245,9 +246,10 @@ impl Reconciler {
                     ..VolumeStatus::default()
                 },
                 PodVolume::Resolved(spec) => {
-                    let status = self.volume_status(&spec.slot(uid), spec);
-                    let shared =
-                        spec.stage_folder().and_then(|folder| self.desired.volume(&folder));
+                    let slot = spec.slot(uid);
+                    let pair = self.desired.pair(&slot);
+                    let status = self.volume_status(&slot, spec, pair);
+                    let shared = pair.and_then(|it| self.desired.volume(it.stage.as_ref()?));
                     let gid = shared.and_then(|volume| volume.gid);
                     extra_groups.extend(gid.filter(|_| status.hindrance.is_none()));
                     status
@@ -272,8 +274,9 @@ impl Reconciler {
     }
 
     fn is_usable(&self, slot: &Slot) -> bool {
-        let pairs = self.actual.pair(slot).zip(self.desired.pair(slot));
-        pairs.is_some_and(|(pair, wanted)| is_mounted_as(pair, &wanted.spec))
+        let is_as_wanted =
+            |pair| self.desired.pair(slot).is_some_and(|it| is_mounted_as(pair, &it.spec));
+        self.actual.pair(slot).is_some_and(is_as_wanted)
             && matches!(
                 self.plan(&Subject::Slot(slot.clone())),
                 Plan::Rest
@@ -282,10 +285,15 @@ impl Reconciler {
             )
     }
 
-    fn volume_status(&self, slot: &Slot, spec: &VolumeSpec) -> VolumeStatus {
+    fn volume_status(
+        &self,
+        slot: &Slot,
+        spec: &VolumeSpec,
+        pair: Option<&DesiredPair>,
+    ) -> VolumeStatus {
         let (subject, usable) = (Subject::Slot(slot.clone()), self.is_usable(slot));
         let refusal = self.desired.pod(&slot.pod).and_then(|pod| pod.refused.get(slot));
-        let folder = self.desired.pair(slot).and_then(|pair| pair.stage.as_ref());
+        let folder = pair.and_then(|pair| pair.stage.as_ref());
         let device = folder.and_then(|folder| self.actual.device(folder));
         // A capacity is often a round figure that the device never reaches, which is no error.
         // A cloud's is exact, and a claim that waits for it must be told why.

@@ -273,13 +273,15 @@ impl Host {
     /// names the volume. Nobody can tell the driver of it any more, and that loss is the fault's.
     pub(crate) fn write_off(&mut self, dir: &Path) {
         let is_lost = |target: &Path, volume: &CsiVolume| {
-            let staging = layout::stage_dir(&volume.stage_folder());
-            let is_named = self.manners[&volume.handle].attach == Attach::Needed
-                || (self.is_dir(&staging) && !self.history.damaged.contains(&staging));
+            let is_named = || {
+                let staging = layout::stage_dir(&volume.stage_folder());
+                self.manners[&volume.handle].attach == Attach::Needed
+                    || (self.is_dir(&staging) && !self.history.damaged.contains(&staging))
+            };
             target.starts_with(dir)
                 && target.starts_with(&layout::pods())
                 && target.parent().is_some_and(|it| self.history.damaged.contains(&it))
-                && !is_named
+                && !is_named()
         };
         let (mut holds, mut calls) = (self.driver_holds.clone(), self.late_calls.clone());
         holds.retain(|target, volume| !is_lost(target, volume));

@@ -62,8 +62,14 @@ impl Location {
         self.fs == other.fs && other.path.starts_with(&self.path)
     }
 
+    /// Whether its text begins as that of `top` does. In order, such places follow `top` without a gap.
+    fn is_near(&self, top: &Self) -> bool {
+        self.fs == top.fs && self.path.as_str().starts_with(top.path.as_str())
+    }
+
     fn is_in(&self, dir: &Self) -> bool {
-        self.fs == dir.fs && self.path.parent().as_ref() == Some(&dir.path)
+        let is_name = |rest: &str| !rest.is_empty() && !rest.bytes().any(|it| it == b'/');
+        self.fs == dir.fs && self.path.below(&dir.path).is_some_and(is_name)
     }
 }
 
@@ -190,9 +196,7 @@ impl Host {
         &'a self,
         top: &'a Location,
     ) -> impl Iterator<Item = (&'a Location, &'a Node)> {
-        let near =
-            |at: &Location| at.fs == top.fs && at.path.as_str().starts_with(top.path.as_str());
-        let after = self.nodes.range(top..).take_while(move |(at, _)| near(at));
+        let after = self.nodes.range(top..).take_while(|(at, _)| at.is_near(top));
         after.filter(|(at, _)| at.path.starts_with(&top.path))
     }
 
@@ -326,7 +330,8 @@ impl Host {
         {
             self.write_off_predecessor(record);
         }
-        for (at, node) in &mut self.nodes {
+        for (at, node) in self.nodes.range_mut(&synced..).take_while(|(at, _)| at.is_near(&synced))
+        {
             if let Node::File(file) = node {
                 file.bytes_synced |= *at == synced;
                 file.name_synced |= at.is_in(&synced);

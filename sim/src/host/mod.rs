@@ -31,7 +31,7 @@ pub(crate) use self::files::{Bytes, Fs, Keeper, Location, Node};
 pub(crate) use self::guest::{CloudStep, Guest, Request, Server, dev, disk_of};
 pub(crate) use self::mounts::{Health, Mount};
 pub(crate) use self::payload::Objects;
-use crate::action::Crash;
+use crate::action::{Crash, only_looks};
 use crate::setting::SubjectId;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -221,7 +221,9 @@ impl Host {
                 unreachable!("the host cannot {effect}")
             }
         };
-        self.drop_stale_groups();
+        if !only_looks(effect.kind()) {
+            self.drop_stale_groups();
+        }
         answer
     }
 

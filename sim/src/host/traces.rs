@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use mountright_engine::Subject;
-use mountright_model::{Path, StageFolder, layout};
+use mountright_model::Path;
 
 use super::{Fs, Host, Location};
 use crate::setting::SubjectInfo;
@@ -19,14 +18,8 @@ fn differing<'a, K: Ord, V: PartialEq>(
 impl Host {
     /// Whether the node shows anything of a pod or a volume.
     pub(crate) fn has_trace(&self, info: &SubjectInfo) -> bool {
-        let mut dirs = Vec::from_iter(info.dir());
-        if let Subject::Stage(folder @ StageFolder::CsiBlock(name)) = &info.subject {
-            dirs.extend([layout::stage_mount(folder), layout::csi_block_publications(name)]);
-        }
-        dirs.extend(info.cinder().map(|id| layout::cinder_block_maps().join(id)));
-        dirs.into_iter().any(|dir| {
-            self.node(&dir).is_some()
-                || self.driver_holds.keys().any(|target| target.starts_with(&dir))
+        info.dirs().any(|dir| {
+            self.node(dir).is_some() || self.driver_holds.keys().any(|it| it.starts_with(dir))
         })
     }
 

@@ -182,7 +182,7 @@ fn volumes_at(setting: &Setting, host: &Host, place: &Unnamed) -> Vec<CsiVolume>
     let volume = match info.volume.map_or(&[][..], |id| setting.forms_of(id)) {
         // An inline volume's handle is nowhere but in its record.
         [form] => form.csi_volume().filter(|_| form.kind.is_shared()),
-        _ => info.driver_target().and_then(|target| host.driver_holds.get(&target)),
+        _ => info.driver_target().and_then(|target| host.driver_holds.get(target)),
     };
     Vec::from_iter(volume.cloned())
 }

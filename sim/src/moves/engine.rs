@@ -103,6 +103,7 @@ pub(super) fn attempt(edit: &mut Edit<'_>, mut running: Running, mishap: Option<
         }
         Some(Mishap::Interrupted(_)) => return abandon(edit, effect),
     };
+    edit.orders.answer = Some(outcome.clone());
     running.record(edit.setting, outcome);
     edit.orders.started.push(running);
 }

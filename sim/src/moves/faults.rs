@@ -15,7 +15,7 @@ use crate::world::{FaultKind, Kind, Source, Trait};
 pub(super) fn list_late_calls(view: &View<'_>, actions: &mut Vec<Action>) {
     for call in &view.host().late_calls {
         let mut subjects = view.setting.subjects.iter();
-        let subject = subjects.position(|info| info.driver_target().as_ref() == Some(&call.target));
+        let subject = subjects.position(|info| info.driver_target() == Some(&call.target));
         let landing = Action::LandCall(call.verb, subject.expect("calls are about subjects"));
         // Calls that differ only in their volume land in turn.
         if !actions.contains(&landing) {
@@ -28,7 +28,7 @@ pub(super) fn list_late_calls(view: &View<'_>, actions: &mut Vec<Action>) {
 pub(super) fn land_call(edit: &mut Edit<'_>, verb: Verb, subject: SubjectId) {
     let target = edit.setting.subjects[subject].driver_target();
     let mut calls = edit.host().late_calls.iter();
-    let call = calls.find(|call| call.verb == verb && Some(&call.target) == target.as_ref());
+    let call = calls.find(|call| call.verb == verb && Some(&call.target) == target);
     let call = call.expect("it was listed").clone();
     // Nobody is left to hear the answer.
     edit.host_mut().call_driver(&call).ok();
@@ -222,14 +222,14 @@ fn reusable_devices(setting: &Setting, host: &Host) -> impl Iterator<Item = Path
 /// The disk or remote filesystem that the volume has mounted, if that is alive.
 fn live_store<'a>(setting: &Setting, host: &'a Host, volume: VolumeId) -> Option<&'a Fs> {
     let places = setting.subjects.iter().filter(|info| info.volume == Some(volume));
-    let mounts = places.filter_map(|info| host.mount_at(&info.mount_point()?));
+    let mounts = places.filter_map(|info| host.mount_at(info.mount_point()?));
     let mut live = mounts.filter(|mount| mount.health == Health::Live).map(|mount| &mount.root.fs);
     live.find(|fs| matches!(fs, Fs::Disk(_) | Fs::Remote(_)))
 }
 
 /// Whether anything would be left to say that a driver was called, were the record deleted.
 fn leaves_a_trace(info: &SubjectInfo, host: &Host) -> bool {
-    info.pod.is_none() || info.driver_target().is_some_and(|it| host.mount_at(&it).is_some())
+    info.pod.is_none() || info.driver_target().is_some_and(|it| host.mount_at(it).is_some())
 }
 
 fn stray_file(dir: &Path) -> Location {
@@ -243,8 +243,8 @@ fn places_for_files(setting: &Setting, host: &Host) -> impl Iterator<Item = Path
             || matches!(info.subject, Subject::Stage(_))
             || info.record_dir().is_some()
     });
-    let places =
-        persistent.flat_map(|info| info.mount_point().into_iter().chain(info.record_dir()));
+    let places = persistent
+        .flat_map(|info| info.mount_point().cloned().into_iter().chain(info.record_dir()));
     places.filter(|path| {
         host.node_at(&Location { fs: Fs::Root, path: path.clone() }).is_some()
             && host.node_at(&stray_file(path)).is_none()

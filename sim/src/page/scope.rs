@@ -100,6 +100,7 @@ impl Scope {
             let mut dirs: Vec<_> = [info.dir(), info.mount_point(), info.driver_target()]
                 .into_iter()
                 .flatten()
+                .cloned()
                 .collect();
             if let Subject::Slot(slot) = &info.subject {
                 dirs.extend([layout::subpath_dir(slot), layout::marker_dir(slot)]);

@@ -100,7 +100,7 @@ impl<'a> Judge<'a> {
         let Facts { setting, host, .. } = self.facts;
         let lost = || setting.subjects.iter().filter(|info| self.has_lost_record(info));
         let is_bare =
-            |info: &SubjectInfo| info.mount_point().is_some_and(|it| host.node(&it).is_none());
+            |info: &SubjectInfo| info.mount_point().is_some_and(|it| host.node(it).is_none());
         self.api_is_lost()
             && lost().any(|info| info.pod == Some(pod) && is_bare(info))
             && lost().any(|info| info.pod.is_none() && info.csi_block().is_none())
@@ -366,7 +366,7 @@ impl<'a> Judge<'a> {
     fn is_published_unlinked(&self, info: &SubjectInfo) -> bool {
         let holds = &self.facts.host.driver_holds;
         info.csi_block().is_some()
-            && info.driver_target().is_some_and(|target| holds.contains_key(&target))
+            && info.driver_target().is_some_and(|target| holds.contains_key(target))
             && self.nameless_devices().all(|it| it.volume != info.volume)
     }
 

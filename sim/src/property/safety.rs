@@ -27,7 +27,7 @@ pub(crate) struct Facts<'a> {
 }
 
 impl<'a> Facts<'a> {
-    /// What is broken within `focus`, which the claims must be about.
+    /// What is broken within `focus`, which the claims must cover.
     pub(crate) fn breaches(self, focus: Focus) -> Vec<Breach> {
         let verdicts = [
             (Property::NoTeardownUnderContainers, self.torn_from_containers(focus)),
@@ -37,15 +37,18 @@ impl<'a> Facts<'a> {
             ),
             (
                 Property::ReadyMeansRightStore,
-                self.ready_forms().find_map(|it| self.wrong_store(it)),
+                self.ready_forms(focus).find_map(|it| self.wrong_store(it)),
             ),
-            (Property::ContentIsWhole, self.ready_forms().find_map(|it| self.broken_content(it))),
+            (
+                Property::ContentIsWhole,
+                self.ready_forms(focus).find_map(|it| self.broken_content(it)),
+            ),
             (
                 Property::EffectsRediscoverable,
                 self.unrecorded(focus).or_else(|| self.unrecorded_attachment(focus)),
             ),
             (Property::SizeIsHonest, self.overstated_size().or_else(|| self.overstated_claim())),
-            (Property::BeliefIsSound, self.unsound_belief()),
+            (Property::BeliefIsSound, self.unsound_belief(focus)),
             (Property::CleaningStaysInBounds, self.trespass()),
             (Property::CleaningIsComplete, self.overlooked()),
         ];
@@ -119,8 +122,9 @@ impl<'a> Facts<'a> {
     }
 
     /// The volumes called ready, each as the engine was asked for it.
-    fn ready_forms(self) -> impl Iterator<Item = (PodId, VolumeId, &'a Form)> {
-        self.setting.uses().filter_map(move |(pod, used)| {
+    fn ready_forms(self, focus: Focus) -> impl Iterator<Item = (PodId, VolumeId, &'a Form)> {
+        let uses_of = move |(pod, _)| focus.uses(self.setting, pod).map(move |used| (pod, used));
+        focus.pods(self.setting).flat_map(uses_of).filter_map(move |(pod, used)| {
             let changed = self.claims.ready_volumes.get(&(pod, used.volume))?;
             Some((pod, used.volume, used.form(changed)))
         })
@@ -318,9 +322,9 @@ impl<'a> Facts<'a> {
 
     fn unrecorded(self, focus: Focus) -> Option<String> {
         let (setting, host) = (self.setting, self.host);
-        let places = setting.subjects.iter().filter(|it| focus.covers(setting, it.pod, it.volume));
+        let places = focus.subjects(setting).map(|(_, info)| info);
         let mut holds = places.filter_map(|info| {
-            Some((info, host.driver_holds.get_key_value(&info.driver_target()?)?))
+            Some((info, host.driver_holds.get_key_value(info.driver_target()?)?))
         });
         let untold = holds.find_map(|(info, (target, volume))| {
             let (dir, kind) = match (info.csi_block(), info.pod) {
@@ -365,7 +369,7 @@ impl<'a> Facts<'a> {
     /// Whether a pod's folder or a volume is in place, as far as its kind leaves any trace.
     fn is_in_place(self, info: &SubjectInfo) -> bool {
         let is_mounted =
-            || info.mount_point().is_some_and(|path| self.host.mount_at(&path).is_some());
+            || info.mount_point().is_some_and(|path| self.host.mount_at(path).is_some());
         let may_be = |kind| info.volume.is_some_and(|id| self.setting.volumes[id].may_be(kind));
         match &info.subject {
             Subject::Stage(StageFolder::Local(_)) => is_mounted() || may_be(Kind::LocalDirectory),
@@ -387,16 +391,16 @@ impl<'a> Facts<'a> {
         }
     }
 
-    fn unsound_belief(self) -> Option<String> {
-        let mut beliefs = self.setting.subjects.iter().zip(&self.claims.beliefs).enumerate();
-        beliefs.find_map(|(id, (info, belief))| {
+    fn unsound_belief(self, focus: Focus) -> Option<String> {
+        focus.subjects(self.setting).find_map(|(id, info)| {
+            let belief = self.claims.beliefs[id];
             let subject = || self.words().subject(id);
-            if *belief == Belief::Absent && self.has_trace(info) {
+            if belief == Belief::Absent && self.has_trace(info) {
                 Some(format!(
                     "{} exists, and the engine, having scanned, knows nothing of it",
                     subject()
                 ))
-            } else if *belief == Belief::Certain
+            } else if belief == Belief::Certain
                 && !self.is_in_place(info)
                 && !self.may_be_cleaned_away(info)
             {

@@ -15,7 +15,7 @@ impl Setting {
     pub(crate) fn new(world: Definition, guards: Guards, freedom: Freedom) -> Result<Self, String> {
         check(&world)?;
         let mut volumes = volumes(&world)?;
-        let pods = pods(&world, &volumes)?;
+        let mut pods = pods(&world, &volumes)?;
         for (id, pod) in pods.iter().enumerate() {
             for (at, used) in pod.uses.iter().enumerate() {
                 volumes[used.volume].users.push((id, at));
@@ -33,6 +33,10 @@ impl Setting {
         }
 
         let subjects = subjects(&pods);
+        for (id, info) in subjects.iter().enumerate() {
+            info.pod.into_iter().for_each(|pod| pods[pod].subjects.push(id));
+            info.volume.into_iter().for_each(|volume| volumes[volume].subjects.push(id));
+        }
         let (attachable, scripts, situations) = Default::default();
         let mut setting = Self {
             world,
@@ -136,6 +140,7 @@ fn volumes(world: &Definition) -> Result<Vec<VolumeInfo>, String> {
             source: first.source,
             second_name: has_two.then(|| outer(&format!("{name}~again"))).transpose()?,
             users: Vec::new(),
+            subjects: Vec::new(),
         })
     };
     world.volumes.iter().map(volume).collect()
@@ -164,7 +169,14 @@ fn pods(world: &Definition, volumes: &[VolumeInfo]) -> Result<Vec<PodInfo>, Stri
             uses.push(Use { volume, access, forms });
         }
         let has_foreign_slot = pod.has_foreign_slot();
-        pods.push(PodInfo { uid, source: pod.source, start: pod.start, has_foreign_slot, uses });
+        pods.push(PodInfo {
+            uid,
+            source: pod.source,
+            start: pod.start,
+            has_foreign_slot,
+            uses,
+            subjects: Vec::new(),
+        });
     }
     Ok(pods)
 }

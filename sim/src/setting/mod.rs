@@ -57,6 +57,8 @@ pub(crate) struct PodInfo {
     /// Whether it starts with a volume of a plugin that the engine does not know.
     pub(crate) has_foreign_slot: bool,
     pub(crate) uses: Vec<Use>,
+    /// Its folder and its slots.
+    pub(crate) subjects: Vec<SubjectId>,
 }
 
 /// One pod's use of one volume.
@@ -77,7 +79,9 @@ pub(crate) struct VolumeInfo {
     /// The other name by which its pods ask for it, read-only.
     pub(crate) second_name: Option<OuterName>,
     /// Each pod that uses it, and where among that pod's uses.
-    users: Vec<(PodId, usize)>,
+    pub(crate) users: Vec<(PodId, usize)>,
+    /// Its stagings and its slots.
+    pub(crate) subjects: Vec<SubjectId>,
 }
 
 /// One form of a volume that the controller attaches.

@@ -15,55 +15,77 @@ pub(crate) struct SubjectInfo {
     pub(crate) volume: Option<VolumeId>,
     /// The first form of its volume that has it.
     pub(crate) era: Era,
-    presence: Presence,
+    places: Places,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Presence {
-    OnNode,
-    /// It only names a block volume to the controller. That volume's own folder would not do, since
-    /// two volumes can have it in turn.
-    NameOnly,
+/// Where a subject is on the node. The judge asks at every step, so they are worked out once.
+#[derive(Debug, Default)]
+struct Places {
+    dir: Option<Path>,
+    mount_point: Option<Path>,
+    driver_target: Option<Path>,
+    /// What it has outside its folder.
+    annexes: Vec<Path>,
+}
+
+impl Places {
+    fn of(subject: &Subject) -> Self {
+        match subject {
+            Subject::Pod(pod) => Self { dir: Some(layout::pod_dir(pod)), ..Self::default() },
+            Subject::Stage(folder) => {
+                let mount = layout::stage_mount(folder);
+                let annexes = match folder {
+                    StageFolder::CsiBlock(name) => {
+                        vec![mount.clone(), layout::csi_block_publications(name)]
+                    }
+                    StageFolder::Cinder(id) => vec![layout::cinder_block_maps().join(id)],
+                    StageFolder::Local(_)
+                    | StageFolder::LocalBlock(_)
+                    | StageFolder::Csi { .. }
+                    | _ => Vec::new(),
+                };
+                let dir = Some(layout::stage_dir(folder));
+                Self { dir, mount_point: Some(mount.clone()), driver_target: Some(mount), annexes }
+            }
+            Subject::Slot(slot) => Self {
+                dir: Some(layout::slot_dir(slot)),
+                mount_point: Some(mount_point(slot)),
+                driver_target: Some(layout::csi_target(slot)),
+                annexes: Vec::new(),
+            },
+            Subject::PodList | Subject::StageList | Subject::InUse | _ => Self::default(),
+        }
+    }
 }
 
 impl SubjectInfo {
     /// Its folder, if it is a thing on disk.
-    pub(crate) fn dir(&self) -> Option<Path> {
-        match &self.subject {
-            _ if self.presence == Presence::NameOnly => None,
-            Subject::Pod(pod) => Some(layout::pod_dir(pod)),
-            Subject::Stage(folder) => Some(layout::stage_dir(folder)),
-            Subject::Slot(slot) => Some(layout::slot_dir(slot)),
-            Subject::PodList | Subject::StageList | Subject::InUse | _ => None,
-        }
+    pub(crate) fn dir(&self) -> Option<&Path> {
+        self.places.dir.as_ref()
+    }
+
+    /// Its folder, and what it has elsewhere.
+    pub(crate) fn dirs(&self) -> impl Iterator<Item = &Path> {
+        self.dir().into_iter().chain(&self.places.annexes)
     }
 
     /// Its mount point, if it is a volume.
-    pub(crate) fn mount_point(&self) -> Option<Path> {
-        match &self.subject {
-            _ if self.presence == Presence::NameOnly => None,
-            Subject::Stage(folder) => Some(layout::stage_mount(folder)),
-            Subject::Slot(slot) => Some(mount_point(slot)),
-            Subject::Pod(_) | Subject::PodList | Subject::StageList | Subject::InUse | _ => None,
-        }
+    pub(crate) fn mount_point(&self) -> Option<&Path> {
+        self.places.mount_point.as_ref()
     }
 
     /// The path that calls to a driver about it would name.
-    pub(crate) fn driver_target(&self) -> Option<Path> {
-        if let Subject::Slot(slot) = &self.subject {
-            Some(layout::csi_target(slot))
-        } else {
-            self.mount_point()
-        }
+    pub(crate) fn driver_target(&self) -> Option<&Path> {
+        self.places.driver_target.as_ref()
     }
 
     /// The folder that holds its own CSI record, if it has one.
     pub(crate) fn record_dir(&self) -> Option<Path> {
         match &self.subject {
-            Subject::Stage(folder) if folder.is_csi() && self.presence == Presence::OnNode => {
+            Subject::Stage(folder) if folder.is_csi() && self.dir().is_some() => {
                 Some(layout::stage_record_dir(folder))
             }
-            Subject::Slot(slot) if slot.plugin == Plugin::Csi => self.dir(),
+            Subject::Slot(slot) if slot.plugin == Plugin::Csi => self.dir().cloned(),
             Subject::Stage(_) | Subject::Slot(_) | Subject::Pod(_) => None,
             Subject::PodList | Subject::StageList | Subject::InUse | _ => None,
         }
@@ -112,8 +134,14 @@ pub(crate) fn foreign_slot(pod: &PodUid) -> Slot {
 pub(super) fn subjects(pods: &[PodInfo]) -> Vec<SubjectInfo> {
     let mut subjects = BTreeMap::new();
     let mut add = |subject: Subject, pod, volume, era| {
-        let info = SubjectInfo { subject, pod, volume, era, presence: Presence::OnNode };
-        subjects.entry(info.subject.clone()).or_insert(info);
+        let info = |subject: &Subject| SubjectInfo {
+            subject: subject.clone(),
+            pod,
+            volume,
+            era,
+            places: Places::of(subject),
+        };
+        subjects.entry(subject).or_insert_with_key(info);
     };
     for subject in [Subject::PodList, Subject::StageList, Subject::InUse] {
         add(subject, None, None, Era::First);
@@ -135,9 +163,11 @@ pub(super) fn subjects(pods: &[PodInfo]) -> Vec<SubjectInfo> {
     for used in pods.iter().flat_map(|pod| &pod.uses) {
         for (form, era) in used.forms.iter().zip([Era::First, Era::Second]) {
             if let Some(csi) = form.csi_volume().filter(|_| form.kind.is_attached()) {
-                let (subject, presence) = (Subject::Stage(csi.stage_folder()), Presence::NameOnly);
+                // This only names a block volume to the controller, and is nowhere on the node. That
+                // volume's own folder would not do, since two volumes can have it in turn.
+                let (subject, places) = (Subject::Stage(csi.stage_folder()), Places::default());
                 let info =
-                    SubjectInfo { subject, pod: None, volume: Some(used.volume), era, presence };
+                    SubjectInfo { subject, pod: None, volume: Some(used.volume), era, places };
                 subjects.entry(info.subject.clone()).or_insert(info);
             }
         }

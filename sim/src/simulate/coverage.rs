@@ -232,7 +232,7 @@ impl Step<'_> {
     }
 
     fn is_mounted(&self, info: &SubjectInfo) -> bool {
-        info.mount_point().is_some_and(|path| self.state.host.mount_at(&path).is_some())
+        info.mount_point().is_some_and(|path| self.state.host.mount_at(path).is_some())
     }
 
     fn is_wanted(&self, info: &SubjectInfo) -> bool {

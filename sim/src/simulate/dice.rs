@@ -42,7 +42,9 @@ impl Dice {
     }
 
     pub(super) fn pick<T>(&mut self, items: impl IntoIterator<Item = T>) -> Option<T> {
-        self.weigh(items, |_| 1)
+        let items = Vec::from_iter(items);
+        let at = self.below(items.len());
+        items.into_iter().nth(at)
     }
 
     /// One of `items`, each as likely as it is heavy.

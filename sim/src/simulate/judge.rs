@@ -1,17 +1,21 @@
 //! Judges a step by the part of the world that it touched.
 
 use mountright_engine::Subject;
-use mountright_model::EffectKind;
 
-use crate::action::{Action, News, UserAction};
+use crate::action::{Action, News, UserAction, only_looks};
+use crate::agent::Claims;
 use crate::focus::Focus;
 use crate::property::{Property, overlap};
 use crate::setting::{Setting, SubjectId};
 use crate::state::State;
 
-/// The safety properties that are broken within `focus`, the gravest first.
-pub(super) fn broken(setting: &Setting, state: &State, focus: Focus) -> Vec<Property> {
-    let claims = state.agent.claims_about(setting, focus);
+/// The gravest safety property that is broken within `focus`.
+pub(super) fn gravest(
+    setting: &Setting,
+    state: &State,
+    claims: &Claims,
+    focus: Focus,
+) -> Option<Property> {
     let is_near = |subject: SubjectId| {
         let info = &setting.subjects[subject];
         // A sweep conflicts with work on any volume of its pod.
@@ -20,10 +24,8 @@ pub(super) fn broken(setting: &Setting, state: &State, focus: Focus) -> Vec<Prop
     };
     let running: Vec<_> = state.running.iter().filter(|it| is_near(it.subject)).collect();
     let breaches =
-        state.facts(setting, &claims).breaches(focus).into_iter().chain(overlap(setting, &running));
-    let mut broken: Vec<_> = breaches.map(|(property, _)| property).collect();
-    broken.sort();
-    broken
+        state.facts(setting, claims).breaches(focus).into_iter().chain(overlap(setting, &running));
+    breaches.map(|(property, _)| property).min()
 }
 
 /// What `action` bears on directly, unless it changes nothing that is judged.
@@ -71,13 +73,4 @@ pub(super) fn focus_of(setting: &Setting, action: &Action) -> Option<Focus> {
         | Action::Crash(_)
         | Action::Fault(_) => Focus::All,
     })
-}
-
-fn only_looks(effect: EffectKind) -> bool {
-    use EffectKind as K;
-    let at_files =
-        [K::Stat, K::ListDir, K::ReadLink, K::ReadRecord, K::ComparePayload, K::InspectGroup];
-    let elsewhere =
-        [K::InspectMount, K::ListMounts, K::AskRuntime, K::ReadNode, K::ReadNodeForUpdate];
-    at_files.contains(&effect) || elsewhere.contains(&effect)
 }

@@ -6,11 +6,13 @@ mod dice;
 mod digest;
 mod generate;
 mod judge;
+mod memo;
 mod node;
 mod run;
 mod shrink;
 mod summary;
 mod temper;
+mod twin;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;

@@ -10,9 +10,11 @@ use super::agenda::{Agenda, Time, Turn};
 use super::coverage::{Counts, Rarity};
 use super::dice::{Dice, Stream};
 use super::generate::CONTESTED;
-use super::node::{Node, Twin};
+use super::node::Node;
 use super::temper::Temper;
+use super::twin::Twin;
 use crate::action::{Action, UserAction};
+use crate::agent::Orders;
 use crate::calm;
 use crate::cluster::ControllerStep;
 use crate::moves::{Budget, Role};
@@ -37,25 +39,34 @@ pub(super) struct Run {
     temper: Temper,
     time: Dice,
     choice: Dice,
+    /// The guard that the first node's twin lacks, and the twin while the two agree.
+    guard: Guard,
     twin: Option<Twin>,
     /// The node that last had the contested disk.
     last_holder: Option<usize>,
 }
 
 impl Run {
-    pub(super) fn new(seed: u64, nodes: Vec<Node>) -> Self {
+    pub(super) fn new(seed: u64, mut nodes: Vec<Node>) -> Self {
         let pods = nodes.iter().map(|node| node.setting.pods.len()).sum();
         let widths = nodes.iter().flat_map(|node| &node.setting.pods).map(|pod| pod.uses.len());
+        let temper = Temper::new(seed, pods, widths.max().unwrap_or(0));
         let guard = Guard::VARIANTS[(seed % Guard::VARIANTS.len() as u64) as usize];
         // The user's own manifests are the same in every run, so there one in a few gets a twin.
         let has_twin = pods <= MOST_PODS_FOR_A_TWIN || (nodes.len() == 1 && seed.is_multiple_of(8));
+        let twin = has_twin.then(|| Twin::new(&mut nodes[0], guard)).flatten();
+        let mut counts = Counts::default();
+        if has_twin && twin.is_none() {
+            counts.note_guard(guard);
+        }
         Self {
             agenda: Agenda::default(),
-            counts: Counts::default(),
-            temper: Temper::new(seed, pods, widths.max().unwrap_or(0)),
+            counts,
+            temper,
             time: Dice::new(seed, Stream::Time),
             choice: Dice::new(seed, Stream::Choice),
-            twin: has_twin.then(|| Twin::new(&nodes[0], guard)),
+            guard,
+            twin,
             last_holder: None,
             nodes,
         }
@@ -66,7 +77,6 @@ impl Run {
     }
 
     pub(super) fn play(&mut self) -> Flow {
-        self.compare_twin();
         for at in 0..self.nodes.len() {
             self.verdict(at)?;
             self.book_everyone(at);
@@ -168,8 +178,8 @@ impl Run {
     }
 
     /// What a role may do on a node, given that a disk is attached to one node at a time.
-    fn duties(&self, at: usize, role: Role) -> Vec<Action> {
-        let mut actions = self.nodes[at].state.duties(&self.nodes[at].setting, role);
+    fn duties(&mut self, at: usize, role: Role) -> Vec<Action> {
+        let mut actions = self.nodes[at].duties(role);
         if role == Role::Controller
             && let Some(stage) = self.contested(at)
             && self.holder().is_some()
@@ -197,7 +207,15 @@ impl Run {
     fn take(&mut self, at: usize, action: &Action) -> Flow {
         let node = &mut self.nodes[at];
         self.counts.note_step(&node.setting, &node.state, action);
-        let timers = node.take(action);
+        let twin = self.twin.take_if(|_| at == 0).map(|twin| twin.precede(&node.state, action));
+        let Orders { timers, answer, .. } = node.take(action);
+        if let Some(mut twin) = twin {
+            if twin.follow(node, action, answer) {
+                self.twin = Some(twin);
+            } else {
+                self.counts.note_guard(self.guard);
+            }
+        }
         if action.crash().is_some() {
             node.backoff = Backoff::default();
             self.agenda.cancel_node(at);
@@ -214,17 +232,7 @@ impl Run {
         {
             self.counts.note(Rarity::DiskMovesToTheOtherNode);
         }
-        if let Some(twin) = self.twin.as_mut().filter(|_| at == 0) {
-            twin.follow(action);
-            self.compare_twin();
-        }
         self.verdict(at)
-    }
-
-    fn compare_twin(&mut self) {
-        if let Some(twin) = self.twin.take_if(|twin| twin.differs_from(&self.nodes[0])) {
-            self.counts.note_guard(twin.guard);
-        }
     }
 
     fn verdict(&self, at: usize) -> Flow {

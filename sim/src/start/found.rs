@@ -145,7 +145,7 @@ impl Ruin<'_> {
         let setting = self.setting;
         let host = self.host();
         let places = setting.subjects.iter().filter(|info| info.volume == Some(id));
-        let mounts = places.filter_map(|info| host.mount_at(&info.mount_point()?));
+        let mounts = places.filter_map(|info| host.mount_at(info.mount_point()?));
         let stores: BTreeSet<_> = mounts.map(|mount| mount.root.fs.clone()).collect();
         for _ in stores.iter().filter(|fs| matches!(fs, Fs::Disk(_) | Fs::Remote(_))) {
             self.inflict(Fault::DeadMount(id));
@@ -166,7 +166,7 @@ impl Ruin<'_> {
                     remove(host, &parts[0]);
                     remove(host, mount_point);
                 }
-                (Mark::Unlinked, _) => info.dir().iter().for_each(|link| remove(host, link)),
+                (Mark::Unlinked, _) => info.dir().into_iter().for_each(|link| remove(host, link)),
                 (Mark::EmptyRecord, Some(_)) => self.inflict(Fault::DamagedRecord(*subject)),
                 (Mark::MissingRecord, Some(_)) => self.inflict(Fault::MissingRecord(*subject)),
                 (Mark::StrayBesideRecord, Some(dir)) => self.inflict(Fault::StrayFile(dir)),

@@ -191,7 +191,7 @@ impl<'a> Story<'a> {
 
 /// What the host shows of a pod's folder or a volume.
 pub(crate) fn truth_of(facts: Facts<'_>, info: &SubjectInfo) -> &'static str {
-    match info.mount_point().and_then(|path| facts.host.mount_at(&path)) {
+    match info.mount_point().and_then(|path| facts.host.mount_at(path)) {
         Some(mount) if mount.health != Health::Live => "mounted, dead",
         Some(mount) if mount.options.contains("ro") => "mounted read-only",
         Some(_) => "mounted",

@@ -24,7 +24,7 @@ impl Metadata {
         Self {
             name: pod.name.name.clone(),
             namespace: pod.name.namespace.clone(),
-            uid: pod.uid.0.clone(),
+            uid: pod.uid.as_str().into(),
             labels: Map::new(labels),
             annotations: Map::new(annotations),
         }

@@ -49,7 +49,8 @@ impl Host {
 
     pub(in crate::host) fn remove_file(&mut self, path: &Path) -> Result<(), Failure> {
         // A record that has replaced a lost one may go again before it was ever synced.
-        if path.parent().is_some_and(|dir| self.history.damaged.contains(&dir))
+        if !self.history.damaged.is_empty()
+            && path.parent().is_some_and(|dir| self.history.damaged.contains(&dir))
             && let Outcome::Record(Record::Block(record)) =
                 self.read_record(path, RecordKind::Block)
         {
@@ -106,7 +107,8 @@ impl Host {
 
     /// Takes a tree out of the simulation, with all that was noted about it.
     fn forget_tree(&mut self, Place { path, entry, .. }: &Place) {
-        self.nodes.retain(|at, _| !entry.holds(at));
+        let tree: Vec<_> = self.tree(entry).map(|(at, _)| at.clone()).collect();
+        tree.iter().for_each(|at| self.lose(at));
         self.unsynced_removals.retain(|at, _| !entry.holds(at));
         if !self.history.damaged.is_empty() {
             self.write_off(path);

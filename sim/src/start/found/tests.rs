@@ -55,7 +55,7 @@ impl First {
     }
 
     fn has_folder(&self, place: &Place) -> bool {
-        self.1.host.node(&self.0.subjects[place.subject].dir().unwrap()).is_some()
+        self.1.host.node(self.0.subjects[place.subject].dir().unwrap()).is_some()
     }
 }
 

@@ -60,9 +60,10 @@ pub(crate) enum Lookup {
 pub(crate) struct Running {
     pub(crate) subject: SubjectId,
     pub(crate) by: Process,
-    pub(crate) operation: Operation,
+    /// This and the next are boxed, since every step moves the whole.
+    pub(crate) operation: Box<Operation>,
     /// What the operation needs next, which it would otherwise work out from the top each time.
-    pub(crate) next: Step,
+    pub(crate) next: Box<Step>,
     /// Its next effect never returns.
     pub(crate) is_hung: bool,
 }
@@ -108,7 +109,7 @@ impl Running {
 
     /// The effect that it waits for, unless it has finished.
     pub(crate) fn effect(&self) -> Option<&Effect> {
-        match &self.next {
+        match &*self.next {
             Step::Perform(effect) => Some(effect),
             Step::Finished(_) => None,
         }
@@ -116,14 +117,20 @@ impl Running {
 
     fn new(setting: &Setting, by: Process, operation: Operation) -> Self {
         let (subject, next) = (setting.subject_id(&operation.subject()), operation.next());
-        let mut running = Self { subject, by, operation, next, is_hung: false };
+        let mut running = Self {
+            subject,
+            by,
+            operation: Box::new(operation),
+            next: Box::new(next),
+            is_hung: false,
+        };
         running.pass_foregone_reads(setting);
         running
     }
 
     pub(crate) fn record(&mut self, setting: &Setting, outcome: Outcome) {
         self.operation.record(outcome);
-        self.next = self.operation.next();
+        *self.next = self.operation.next();
         self.pass_foregone_reads(setting);
     }
 

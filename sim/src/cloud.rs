@@ -334,11 +334,14 @@ impl Cloud {
 
     /// Does as an administrator who resets a volume that failed to grow or to be deleted.
     pub fn reset(&mut self, id: &CinderId) {
-        if let Some(volume) = self.volumes.get_mut(id)
-            && matches!(volume.phase, Phase::NotExtended | Phase::NotDeleted)
-        {
-            volume.phase = Phase::Idle;
+        if self.needs_reset(id) {
+            self.volumes.entry(id.clone()).and_modify(|volume| volume.phase = Phase::Idle);
         }
+    }
+
+    pub(crate) fn needs_reset(&self, id: &CinderId) -> bool {
+        let phase = self.volumes.get(id).map(|volume| &volume.phase);
+        matches!(phase, Some(Phase::NotExtended | Phase::NotDeleted))
     }
 
     /// A volume, as Cinder would tell of it.

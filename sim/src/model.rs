@@ -3,14 +3,14 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::hash::{BuildHasher, Hash, Hasher};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use stateright::{Model, Property as Claim};
 use strum::VariantArray;
 
 use crate::action::{Action, Cost};
 use crate::inspect::{self, Agreement, Inventory};
-use crate::property::{Property, breaches, unmet_goals};
+use crate::property::{Breach, Properties, Property, breaches, unmet_goals};
 use crate::setting::{MOST_SITUATIONS, Setting};
 use crate::start::initial_state;
 use crate::state::State;
@@ -32,6 +32,8 @@ pub struct Moment {
     /// The same for all states of a model, and so no part of their identity.
     setting: Arc<Setting>,
     state: State,
+    /// Stateright asks about each property in turn.
+    broken: OnceLock<Properties>,
 }
 
 impl PartialEq for Moment {
@@ -50,7 +52,7 @@ impl Hash for Moment {
 
 impl fmt::Debug for Moment {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { setting, state } = self;
+        let Self { setting, state, .. } = self;
         let held = Inventory::default().changes(setting, &Inventory::of(setting, state));
         let held = held.into_iter().filter_map(|it| Some(format!("{}: {}", it.name, it.new?)));
         f.write_str(&self.summary())?;
@@ -62,15 +64,20 @@ impl fmt::Debug for Moment {
 }
 
 impl Moment {
-    /// What is broken, the engine's belief beside the truth, and what the engine is doing.
-    fn summary(&self) -> String {
-        let Self { setting, state } = self;
+    fn breaches(&self) -> Vec<Breach> {
+        let Self { setting, state, .. } = self;
         let mut broken = breaches(setting, state);
         if state.is_at_rest(setting) {
             broken.extend(unmet_goals(setting, state));
         }
+        broken
+    }
+
+    /// What is broken, the engine's belief beside the truth, and what the engine is doing.
+    fn summary(&self) -> String {
+        let Self { setting, state, .. } = self;
         let mut text = String::new();
-        for (property, why) in broken {
+        for (property, why) in self.breaches() {
             text += &format!("This breaks {property}: {}.\n\n", Words(setting).shorten(why));
         }
         let mut rows = vec![[String::new(), "in truth".into(), "to the engine".into()]];
@@ -112,14 +119,13 @@ fn lasting(name: &str) -> &'static str {
 /// One step of a [`WorldModel`], and the state that it leads to.
 #[derive(Clone, PartialEq, Eq)]
 pub struct Transition {
-    phrase: String,
     action: Action,
-    target: State,
+    target: Moment,
 }
 
 impl fmt::Debug for Transition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.phrase)
+        f.write_str(&Words(&self.target.setting).step(&self.action))
     }
 }
 
@@ -136,7 +142,7 @@ impl WorldModel {
     }
 
     fn moment(&self, state: State) -> Moment {
-        Moment { setting: self.setting.clone(), state }
+        Moment { setting: self.setting.clone(), state, broken: OnceLock::new() }
     }
 }
 
@@ -150,20 +156,19 @@ impl Model for WorldModel {
 
     fn actions(&self, Moment { state, .. }: &Moment, actions: &mut Vec<Transition>) {
         let successors = state.successors(&self.setting).into_iter();
-        actions.extend(successors.map(|(action, target)| Transition {
-            phrase: Words(&self.setting).step(&action),
-            action,
-            target,
-        }));
+        actions.extend(
+            successors.map(|(action, target)| Transition { action, target: self.moment(target) }),
+        );
     }
 
     fn next_state(&self, _: &Moment, action: Transition) -> Option<Moment> {
-        Some(self.moment(action.target))
+        Some(action.target)
     }
 
     fn format_step(&self, from: &Moment, step: Transition) -> Option<String> {
         let setting = &*self.setting;
-        let scene = Scene { before: from.state.clone(), action: step.action, after: step.target };
+        let scene =
+            Scene { before: from.state.clone(), action: step.action, after: step.target.state };
         let answer = inspect::answer(setting, &scene).map(|it| format!(" Answer: {it}."));
         let [before, after] = [&scene.before, &scene.after].map(|it| Inventory::of(setting, it));
         Some(format!(
@@ -188,17 +193,12 @@ impl Model for WorldModel {
     }
 }
 
-fn holds<const INDEX: usize>(_: &WorldModel, Moment { setting, state }: &Moment) -> bool {
-    let property = Property::VARIANTS[INDEX];
-    let broken = match property.is_liveness() {
-        false => breaches(setting, state),
-        true if state.is_at_rest(setting) => unmet_goals(setting, state),
-        true => return true,
-    };
-    broken.iter().all(|(found, _)| *found != property)
+fn holds<const INDEX: usize>(_: &WorldModel, moment: &Moment) -> bool {
+    let broken = moment.broken.get_or_init(|| Properties::of(moment.breaches()));
+    !broken.contains(Property::VARIANTS[INDEX])
 }
 
-fn reaches<const INDEX: usize>(_: &WorldModel, Moment { setting, state }: &Moment) -> bool {
+fn reaches<const INDEX: usize>(_: &WorldModel, Moment { setting, state, .. }: &Moment) -> bool {
     let (situation, claims) = (&setting.situations[INDEX], state.agent.claims(setting));
     let facts = state.facts(setting, &claims);
     situation.condition.holds(facts) && (!situation.needs_crash || state.budget.covers(Cost::Crash))

@@ -194,8 +194,9 @@ impl ActualState {
         }
     }
 
+    #[inline]
     pub(super) fn is_unknown(&self, subject: &Subject) -> bool {
-        self.unknown.contains(subject)
+        !self.unknown.is_empty() && self.unknown.contains(subject)
     }
 
     pub(super) fn unknown(&self) -> impl Iterator<Item = &Subject> {

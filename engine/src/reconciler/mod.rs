@@ -83,6 +83,15 @@ struct Turn {
     /// The subjects whose plan may have changed.
     touched: BTreeSet<Subject>,
     commands: Vec<Command>,
+    /// How many volumes have been forgotten, which is the one change that makes no command.
+    forgotten: usize,
+}
+
+impl Turn {
+    /// A plan holds for as long as this stays the same.
+    fn changes(&self) -> usize {
+        self.commands.len() + self.forgotten
+    }
 }
 
 impl Reconciler {
@@ -262,19 +271,22 @@ impl Reconciler {
     fn act(&mut self, mut turn: Turn) -> Vec<Command> {
         // A start touches further subjects. This ends, since each subject starts at most once.
         while !turn.touched.is_empty() {
-            let (mut later, mut last) = (Vec::new(), Vec::new());
+            let (mut later, mut last) = (Vec::with_capacity(turn.touched.len()), Vec::new());
             for subject in mem::take(&mut turn.touched) {
+                if self.schedule.is_running(&subject) {
+                    continue;
+                }
                 let plan = self.plan(&subject);
                 if plan.removes() {
                     self.follow(subject, plan, &mut turn)
                 } else if plan.repeats() {
-                    last.push(subject)
+                    last.push((subject, plan, turn.changes()))
                 } else {
-                    later.push(subject)
+                    later.push((subject, plan, turn.changes()))
                 }
             }
-            for subject in later.into_iter().chain(last) {
-                let plan = self.plan(&subject);
+            for (subject, plan, changes) in later.into_iter().chain(last) {
+                let plan = if changes == turn.changes() { plan } else { self.plan(&subject) };
                 self.follow(subject, plan, &mut turn);
             }
         }
@@ -282,9 +294,6 @@ impl Reconciler {
     }
 
     fn follow(&mut self, subject: Subject, plan: Plan, turn: &mut Turn) {
-        if self.schedule.is_running(&subject) {
-            return;
-        }
         let commands = &mut turn.commands;
         // Binds must not put a renewal off, since a container that keeps crashing keeps asking.
         if !matches!(plan, Plan::Renew | Plan::Run(Task::BindSubPath(..))) {
@@ -306,6 +315,7 @@ impl Reconciler {
             Plan::Forget(folder) => {
                 self.actual.drop_device(&folder);
                 self.schedule.forgive(&subject, commands);
+                turn.forgotten += 1;
                 self.touch_stage(&folder, turn);
             }
             Plan::Renew => self.schedule.await_renewal(&subject, commands),

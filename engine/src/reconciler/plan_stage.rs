@@ -9,7 +9,7 @@ use super::desired::DesiredVolume;
 use super::plan::{Plan, is_same_store, wait_for};
 use super::{Reconciler, Wait};
 use crate::task::{Attempt, Company, Demand, Identity, Staging, Task};
-use crate::{Attacher, Guard, Subject};
+use crate::{Attacher, Guard, Selinux, Subject};
 
 fn wait_to_know(unknown: &Subject) -> Wait {
     if matches!(unknown, Subject::Slot(_)) { Wait::LostIdentity } else { Wait::Scan }
@@ -180,6 +180,10 @@ impl Reconciler {
         folder: &StageFolder,
         volume: &'a DesiredVolume,
     ) -> Option<&'a Label> {
+        // Without SELinux no pair has one, and the vote would visit every pod of the volume.
+        if self.config.selinux == Selinux::Off {
+            return None;
+        }
         // A pod that waits for its predecessor's folder to go may wait for ever, so it has no say.
         let is_retiring = |slot: &Slot| {
             self.actual.folder(&slot.pod).is_some_and(|it| it.phase == FolderPhase::Retiring)

@@ -99,6 +99,19 @@ impl Call {
         }
     }
 
+    /// The volume that `effect` calls a driver about, if it does. It costs less than the whole call.
+    pub(crate) fn volume_of(effect: &Effect) -> Option<&CsiVolume> {
+        let (Effect::CsiPublish(at, _)
+        | Effect::CsiStage(at, _)
+        | Effect::CsiExpand(at, ..)
+        | Effect::CsiUnpublish(at)
+        | Effect::CsiUnstage(at)) = effect
+        else {
+            return None;
+        };
+        Some(&at.volume)
+    }
+
     fn new(verb: Verb, CsiCall { volume, target }: &CsiCall) -> Self {
         let (staging, options, group, token, size) = Default::default();
         let root = Location::top(Fs::Remote(volume.handle.clone()));

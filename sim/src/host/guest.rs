@@ -227,14 +227,9 @@ impl Host {
     pub(crate) fn cloud_steps(&self, id: &CinderId) -> Vec<CloudStep> {
         let Guest { cloud, links, late_calls } = self.guest();
         let changes = cloud.steps().into_iter().filter(|step| step.volume == *id);
-        let is_broken = || {
-            let mut reset = cloud.clone();
-            reset.reset(id);
-            reset != *cloud
-        };
         let others = [
             (CloudStep::Relink, links.get(id) != self.device_of(id).as_ref()),
-            (CloudStep::Reset, is_broken()),
+            (CloudStep::Reset, cloud.needs_reset(id)),
             (CloudStep::Land, late_calls.contains_key(id)),
             (CloudStep::Expire, self.guest.has_queued(id)),
         ];

@@ -26,6 +26,15 @@ impl Budget {
         }
     }
 
+    /// A number that no other budget has.
+    pub(crate) fn number(self) -> u32 {
+        let number = |limit| match limit {
+            Limit::AtMost(count) => u32::from(count),
+            Limit::Unlimited(_) => 1 << 8,
+        };
+        number(self.crashes) << 9 | number(self.faults)
+    }
+
     pub(crate) fn covers(self, cost: Cost) -> bool {
         match cost {
             Cost::Free => true,

@@ -16,11 +16,12 @@ pub(super) fn list_operation(view: &View<'_>, actions: &mut Vec<Action>) {
         _ if running.is_hung => {}
         None => actions.push(Action::Finish(running.work())),
         Some(effect) => {
-            let mishaps =
-                [None].into_iter().chain(mishaps(view, running.by, effect).into_iter().map(Some));
-            let is_lookup = matches!(effect, Effect::NameVolume(_));
-            let mishaps = mishaps.chain(is_lookup.then_some(Some(Mishap::FindsNothing)));
-            actions.extend(mishaps.map(|it| Action::Effect(running.work(), effect.kind(), it)));
+            let mut offer = |it| actions.push(Action::Effect(running.work(), effect.kind(), it));
+            offer(None);
+            mishaps(view, running.by, effect).into_iter().map(Some).for_each(&mut offer);
+            if matches!(effect, Effect::NameVolume(_)) {
+                offer(Some(Mishap::FindsNothing));
+            }
         }
     }
 }
@@ -72,7 +73,7 @@ fn has_half_way(view: &View<'_>, effect: &Effect) -> bool {
 
 pub(super) fn finish(edit: &mut Edit<'_>, running: Running) {
     let work = running.work();
-    let Step::Finished(report) = running.next else { unreachable!("it was listed as finished") };
+    let Step::Finished(report) = *running.next else { unreachable!("it was listed as finished") };
     match work.by {
         Process::Manager => edit.feed(Input::Finished(running.operation.subject(), report)),
         Process::Cleaner => cleaner::finish(edit, work, report),
@@ -137,7 +138,7 @@ fn abandon(edit: &mut Edit<'_>, effect: &Effect) {
         edit.cluster_mut().abandon(names);
     } else if let Some((request, id)) = Request::of(effect) {
         edit.host_mut().guest_mut().late_calls.insert(id.clone(), request);
-    } else if Call::of(effect).is_some() {
+    } else if is_for_driver(effect) {
         let setting = edit.setting;
         let (host, cluster) = edit.host_mut_and_cluster();
         let cluster = cluster.expect("undeclared use of the cluster");
@@ -148,7 +149,7 @@ fn abandon(edit: &mut Edit<'_>, effect: &Effect) {
 pub(super) fn reads(effect: &Effect) -> Reads {
     // A crash in the middle of an effect touches both the host and the cluster.
     let both = is_bulk(effect)
-        || Call::of(effect).is_some()
+        || is_for_driver(effect)
         || Request::of(effect).is_some()
         || matches!(effect, Effect::WriteInUse(_) | Effect::ComparePayload(..));
     Reads {
@@ -172,6 +173,10 @@ fn is_bulk(effect: &Effect) -> bool {
     .contains(&effect.kind())
 }
 
+fn is_for_driver(effect: &Effect) -> bool {
+    Call::volume_of(effect).is_some()
+}
+
 fn is_for_api(effect: &Effect) -> bool {
     matches!(
         effect,
@@ -184,7 +189,7 @@ fn is_for_api(effect: &Effect) -> bool {
 
 /// The error of an effect that fails outright.
 fn refusal(effect: &Effect) -> ErrorKind {
-    if Call::of(effect).is_some() {
+    if is_for_driver(effect) {
         ErrorKind::Refused
     } else if is_for_cloud(effect.kind()) {
         // The answer that is most easily taken for "done".
@@ -219,7 +224,7 @@ fn touches_a_volume(effect: &Effect) -> bool {
         K::PinDevice,
     ];
     on_mounts.into_iter().chain(on_stores).any(|kind| kind == effect.kind())
-        || Call::of(effect).is_some()
+        || is_for_driver(effect)
         || is_for_cloud(effect.kind())
         || matches!(effect, Effect::Stat(path) if path.anchor() == Anchor::Host)
 }

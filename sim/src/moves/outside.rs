@@ -65,7 +65,8 @@ pub(super) fn list_sub_paths(view: &View<'_>, actions: &mut Vec<Action>) {
     let (setting, agent) = (view.setting, view.agent());
     for (&id, listing) in &agent.told.pods {
         let pod = &setting.pods[id];
-        if view.host().containers.contains_key(&pod.uid) {
+        let has_parts = pod.uses.iter().any(|it| it.form(&listing.changed).sub_path.is_some());
+        if !has_parts || view.host().containers.contains_key(&pod.uid) {
             continue;
         }
         let is_open = |used: &&Use| {
@@ -90,18 +91,20 @@ pub(super) fn ask_for_sub_path(edit: &mut Edit<'_>, pod: PodId, volume: VolumeId
 
 pub(super) fn list_user(view: &View<'_>, actions: &mut Vec<Action>) {
     let (setting, cluster) = (view.setting, view.cluster());
-    let next: Vec<_> = match setting.freedom {
-        Freedom::Scripted => {
-            UserAction::all(setting).into_iter().map(|action| (action, None)).collect()
+    let mut offer = |action, list| {
+        if is_possible(setting, cluster, action) && cloud::allows(setting, view.host(), action) {
+            actions.push(Action::User(action, list));
         }
-        Freedom::Budgeted => (setting.scripts.iter().zip(&cluster.progress).enumerate())
-            .filter_map(|(list, (script, done))| Some((*script.get(*done)?, Some(list))))
-            .collect(),
     };
-    let possible = next.into_iter().filter(|(action, _)| {
-        is_possible(setting, cluster, *action) && cloud::allows(setting, view.host(), *action)
-    });
-    actions.extend(possible.map(|(action, list)| Action::User(action, list)));
+    match setting.freedom {
+        Freedom::Scripted => UserAction::all(setting).into_iter().for_each(|it| offer(it, None)),
+        Freedom::Budgeted => {
+            for (list, (script, done)) in setting.scripts.iter().zip(&cluster.progress).enumerate()
+            {
+                script.get(*done).into_iter().for_each(|next| offer(*next, Some(list)));
+            }
+        }
+    }
 }
 
 pub(super) fn act(edit: &mut Edit<'_>, action: UserAction, list: Option<usize>) {

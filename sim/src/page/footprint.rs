@@ -159,7 +159,7 @@ impl<'a> Tracker<'a> {
                 (Aspect::Work(work.subject), Scope::strands(setting, work.subject))
             }
             Action::Finish(work) if work.task == TaskKind::ReportInUse => {
-                let next = before.operation(work.subject).map(|running| &running.next);
+                let next = before.operation(work.subject).map(|running| &*running.next);
                 let is_done = matches!(next, Some(Step::Finished(it)) if it.problem().is_none());
                 let now = is_done.then(|| after.cluster.in_use.clone());
                 let earlier = std::mem::replace(&mut self.reported, now);

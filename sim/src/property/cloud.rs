@@ -11,10 +11,7 @@ use crate::words::Words;
 
 impl<'a> Facts<'a> {
     fn cinder_volumes(self, focus: Focus) -> impl Iterator<Item = (SubjectId, &'a CinderId)> {
-        let setting = self.setting;
-        let is_covered =
-            move |stage: SubjectId| focus.covers(setting, None, setting.subjects[stage].volume);
-        setting.cinder_volumes().filter(move |(stage, _)| is_covered(*stage))
+        focus.subjects(self.setting).filter_map(|(stage, info)| Some((stage, info.cinder()?)))
     }
 
     pub(super) fn mounted_while_detaching(self, focus: Focus) -> Option<String> {

@@ -29,31 +29,31 @@ pub(crate) struct Facts<'a> {
 impl<'a> Facts<'a> {
     /// What is broken within `focus`, which the claims must cover.
     pub(crate) fn breaches(self, focus: Focus) -> Vec<Breach> {
-        let verdicts = [
-            (Property::NoTeardownUnderContainers, self.torn_from_containers(focus)),
-            (
-                Property::InUseWhileMounted,
-                self.mounted_unprotected(focus).or_else(|| self.mounted_while_detaching(focus)),
-            ),
-            (
-                Property::ReadyMeansRightStore,
-                self.ready_forms(focus).find_map(|it| self.wrong_store(it)),
-            ),
-            (
-                Property::ContentIsWhole,
-                self.ready_forms(focus).find_map(|it| self.broken_content(it)),
-            ),
-            (
-                Property::EffectsRediscoverable,
-                self.unrecorded(focus).or_else(|| self.unrecorded_attachment(focus)),
-            ),
-            (Property::SizeIsHonest, self.overstated_size().or_else(|| self.overstated_claim())),
-            (Property::BeliefIsSound, self.unsound_belief(focus)),
-            (Property::CleaningStaysInBounds, self.trespass()),
-            (Property::CleaningIsComplete, self.overlooked()),
-        ];
-        let found = verdicts.into_iter().filter_map(|(property, why)| Some((property, why?)));
-        self.harm().into_iter().chain(found).collect()
+        let mut found = Vec::from_iter(self.harm());
+        let mut judge = |property, why: Option<String>| {
+            if let Some(why) = why {
+                found.push((property, why));
+            }
+        };
+        judge(Property::NoTeardownUnderContainers, self.torn_from_containers(focus));
+        judge(
+            Property::InUseWhileMounted,
+            self.mounted_unprotected(focus).or_else(|| self.mounted_while_detaching(focus)),
+        );
+        if !self.claims.ready_volumes.is_empty() {
+            let ready = || self.ready_forms(focus);
+            judge(Property::ReadyMeansRightStore, ready().find_map(|it| self.wrong_store(it)));
+            judge(Property::ContentIsWhole, ready().find_map(|it| self.broken_content(it)));
+        }
+        judge(
+            Property::EffectsRediscoverable,
+            self.unrecorded(focus).or_else(|| self.unrecorded_attachment(focus)),
+        );
+        judge(Property::SizeIsHonest, self.overstated_size().or_else(|| self.overstated_claim()));
+        judge(Property::BeliefIsSound, self.unsound_belief(focus));
+        judge(Property::CleaningStaysInBounds, self.trespass());
+        judge(Property::CleaningIsComplete, self.overlooked());
+        found
     }
 
     fn words(self) -> Words<'a> {
@@ -418,8 +418,8 @@ pub(crate) fn overlap(setting: &Setting, running: &[&Running]) -> Option<Breach>
     // The driver is a CSI volume's only keeper, so what counts there is two calls at once. Every
     // order is searched, so two operations that overlap and both call are seen at their calls.
     let call_at_once = |a: &Running, b: &Running| {
-        let [one, other] = [a, b].map(|it| Some(Call::of(it.effect()?)?.volume));
-        one.is_some() && one == other
+        let one = a.effect().and_then(Call::volume_of);
+        one.is_some() && one == b.effect().and_then(Call::volume_of)
     };
     let is_local = |volume| matches!(setting.forms_of(volume), [form] if form.kind == Kind::LocalDirectory || form.kind.is_on_disk() || form.kind.is_cinder());
     let conflict = |a: &Running, b: &Running| {

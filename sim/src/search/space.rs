@@ -3,7 +3,7 @@
 //! A state is a few integers. Each mover's moves, and each verdict, are computed once for each
 //! combination of the parts that they read.
 
-use std::hash::Hash;
+use std::hash::{Hash, Hasher};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -54,13 +54,28 @@ impl<T: Eq + Hash> Interner<T> {
 }
 
 /// A [`State`], by the numbers of its parts.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Packed {
     agent: Id,
     running: Id,
     host: Id,
     cluster: Id,
     pub(crate) budget: Budget,
+}
+
+/// Field by field, hashing takes a seventh of a search.
+#[inline]
+fn hash_at_once(ids: [Id; 4], rest: u32, hasher: &mut impl Hasher) {
+    hasher.write_u128(ids.into_iter().fold(0, |all, id| all << Id::BITS | u128::from(id)));
+    hasher.write_u32(rest);
+}
+
+impl Hash for Packed {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let Self { agent, running, host, cluster, budget } = *self;
+        hash_at_once([agent, running, host, cluster], budget.number(), hasher);
+    }
 }
 
 impl Packed {
@@ -96,7 +111,7 @@ pub(super) struct Verdict {
 }
 
 /// A mover, and the parts that it reads.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 struct Key {
     mover: Mover,
     budget: Budget,
@@ -105,6 +120,18 @@ struct Key {
     engine: Id,
     host: Id,
     cluster: Id,
+}
+
+impl Hash for Key {
+    #[inline]
+    fn hash<H: Hasher>(&self, hasher: &mut H) {
+        let Self { mover, budget, operation, engine, host, cluster } = *self;
+        hash_at_once(
+            [operation, engine, host, cluster],
+            budget.number() << 8 | mover as u32,
+            hasher,
+        );
+    }
 }
 
 /// A [`Move`], by numbers.

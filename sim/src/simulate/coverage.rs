@@ -7,7 +7,7 @@ use mountright_model::{DiskContent, EffectKind, layout};
 use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
-use crate::action::{Action, Mishap, UserAction, Work};
+use crate::action::{Action, Mishap, UserAction, Work, only_looks};
 use crate::cluster::{ControllerStep, Outage};
 use crate::host::Verb;
 use crate::setting::{PodId, Setting, SubjectId, SubjectInfo};
@@ -79,6 +79,10 @@ impl Counts {
 
     /// Counts a step that is about to be taken.
     pub(super) fn note_step(&mut self, setting: &Setting, state: &State, action: &Action) {
+        // These steps are many, and none of them is rare.
+        if matches!(action, Action::Effect(_, effect, None) if only_looks(*effect)) {
+            return;
+        }
         action.crash().into_iter().for_each(|crash| self.crashes[crash.kind() as usize] += 1);
         action.fault_kind().into_iter().for_each(|fault| self.faults[fault as usize] += 1);
         let step = Step { setting, state, action };
@@ -126,6 +130,7 @@ struct Step<'a> {
 }
 
 impl Step<'_> {
+    #[inline(always)]
     fn is(&self, rarity: Rarity) -> bool {
         use {EffectKind as K, Rarity as R};
         let Self { setting, state, action } = *self;

@@ -53,15 +53,11 @@ impl Dice {
         items: impl IntoIterator<Item = T>,
         weight: impl Fn(&T) -> usize,
     ) -> Option<T> {
-        let weighed: Vec<_> = items.into_iter().map(|item| (weight(&item), item)).collect();
-        let mut left = self.below(weighed.iter().map(|(weight, _)| weight).sum());
-        weighed.into_iter().find_map(|(weight, item)| match left.checked_sub(weight) {
-            Some(rest) => {
-                left = rest;
-                None
-            }
-            None => Some(item),
-        })
+        let items = Vec::from_iter(items);
+        let mut left = self.below(items.iter().map(&weight).sum());
+        items
+            .into_iter()
+            .find(|item| left.checked_sub(weight(item)).map(|rest| left = rest).is_none())
     }
 
     /// Each of `items` with a chance of one in `odds`.

@@ -13,7 +13,7 @@ pub struct Digest(u128);
 
 impl Digest {
     pub(super) fn of(value: impl Hash) -> Self {
-        let mut hasher = Sha(Sha256::new());
+        let mut hasher = Spelling(Vec::new());
         value.hash(&mut hasher);
         Self(hasher.finish_wide())
     }
@@ -43,18 +43,19 @@ impl TryFrom<String> for Digest {
     }
 }
 
-struct Sha(Sha256);
+/// Gathers the many small writes of a value, to hash them in one piece.
+struct Spelling(Vec<u8>);
 
-impl Sha {
+impl Spelling {
     fn finish_wide(&self) -> u128 {
-        let hash = self.0.clone().finalize();
+        let hash = Sha256::digest(&self.0);
         u128::from_be_bytes(*hash.first_chunk().expect("a hash has 32 bytes"))
     }
 }
 
-impl Hasher for Sha {
+impl Hasher for Spelling {
     fn write(&mut self, bytes: &[u8]) {
-        self.0.update(bytes);
+        self.0.extend_from_slice(bytes);
     }
 
     fn finish(&self) -> u64 {

@@ -261,10 +261,15 @@ impl Run {
 
     /// Gives a turn to all who may have something to do. One who has not lets it pass.
     fn book_everyone(&mut self, at: usize) {
-        let running = self.nodes[at].state.running.iter().filter(|it| !it.is_hung);
-        let operations: Vec<_> = running.map(|it| Turn::Operation(it.subject)).collect();
-        let others = Role::DUTIFUL.into_iter().chain([Role::LateCalls]).map(Turn::Other);
-        operations.into_iter().chain(others).for_each(|turn| self.book(at, turn));
+        for index in 0..self.nodes[at].state.running.len() {
+            let running = &self.nodes[at].state.running[index];
+            if !running.is_hung {
+                self.book(at, Turn::Operation(running.subject));
+            }
+        }
+        for role in Role::DUTIFUL.into_iter().chain([Role::LateCalls]) {
+            self.book(at, Turn::Other(role));
+        }
     }
 
     /// Whether anything but a retry is bound to happen.

@@ -65,7 +65,7 @@ impl fmt::Debug for Telling {
 
 impl Scene {
     fn step_of(&self, work: Work) -> Step {
-        self.before.operation_for(work).expect("it moved, so it ran").next.clone()
+        Step::clone(&self.before.operation_for(work).expect("it moved, so it ran").next)
     }
 
     /// The operation that went one step further, if that is all that happened.

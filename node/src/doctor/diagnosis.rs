@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use mountright_engine::{Subject, TaskKind, Wait};
+use mountright_engine::{Subject, TaskKind};
 use mountright_model::{Path, Plugin, PodUid, Slot, StageFolder, Unnamed, layout};
 
 use super::examination::{Departure, Examination, place};
@@ -11,7 +11,6 @@ use super::mounts::within;
 use super::strays::strays;
 use crate::host::health::{self, Ailment};
 use crate::host::loops;
-use crate::root::Occupant;
 
 const SCANS: [TaskKind; 4] =
     [TaskKind::ListPods, TaskKind::ListStages, TaskKind::ScanPod, TaskKind::ScanStage];
@@ -45,58 +44,6 @@ impl Diagnosis<'_> {
         self.findings.push(Finding::new(kind, path, detail.into(), remedy));
     }
 
-    /// For what no pod's folder holds.
-    fn node_wide_remedy(&self) -> Remedy {
-        match self.of.site.occupant {
-            _ if !self.of.site.options.has_source() => Remedy::ListPods,
-            Occupant::Kubelet => Remedy::CleanWithKubeletStopped,
-            Occupant::Nobody | Occupant::Mountright => Remedy::Clean,
-        }
-    }
-
-    /// For anything in the folder of `pod`.
-    fn pod_remedy(&self, pod: &PodUid) -> Remedy {
-        let wait = self.of.left.get(&Subject::Pod(pod.clone())).map(|it| &it.wait);
-        match self.of.departure(pod) {
-            _ if !self.of.site.options.has_source() => Remedy::ListPods,
-            None => Remedy::ReplacePod,
-            Some(Departure::Unconfirmed(_)) => Remedy::AskRuntime,
-            Some(Departure::Foreign) => Remedy::ByHand,
-            Some(_) if wait == Some(&Wait::LostIdentity) => Remedy::NameVolume,
-            Some(Departure::Certain) if wait != Some(&Wait::OtherManager) => Remedy::Clean,
-            Some(Departure::Certain | Departure::NotForGood) => Remedy::CleanWithKubeletStopped,
-        }
-    }
-
-    fn stage_remedy(&self, folder: &StageFolder) -> Remedy {
-        let subject = Subject::Stage(folder.clone());
-        let mut stages = self.of.found.present_stages().filter(|(it, _)| *it == folder);
-        let holders = stages.next().into_iter().flat_map(|(_, holders)| holders);
-        let mut users = holders.chain(self.of.found.wanted_slots(folder));
-        if users.any(|slot| self.pod_remedy(&slot.pod) == Remedy::ReplacePod) {
-            Remedy::ReplacePod
-        } else if self.of.seen.lost_records.contains(&Unnamed::Stage(folder.clone()))
-            && self.of.found.csi_volume_of(&subject).is_none()
-        {
-            Remedy::NameVolume
-        } else {
-            self.node_wide_remedy()
-        }
-    }
-
-    fn remedy_at(&self, path: &Path) -> Remedy {
-        let pod =
-            path.below(&layout::pods()).and_then(|it| PodUid::new(it.split('/').next()?).ok());
-        let holds = |it: &&StageFolder| {
-            [layout::stage_dir(it), layout::stage_mount(it)].iter().any(|dir| path.starts_with(dir))
-        };
-        match (pod, self.of.found.present_stages().map(|(folder, _)| folder).find(holds)) {
-            (Some(pod), _) => self.pod_remedy(&pod),
-            (None, Some(folder)) => self.stage_remedy(folder),
-            (None, None) => Remedy::ByHand,
-        }
-    }
-
     fn scans(&mut self) {
         let found = &self.of.found;
         let pods = found.present_pods().into_iter().map(Subject::Pod);
@@ -114,7 +61,7 @@ impl Diagnosis<'_> {
     }
 
     fn pod(&mut self, pod: &PodUid) {
-        let (of, dir, remedy) = (self.of, layout::pod_dir(pod), self.pod_remedy(pod));
+        let (of, dir, remedy) = (self.of, layout::pod_dir(pod), self.of.pod_remedy(pod));
         for stray in strays(of, pod) {
             self.find(
                 Kind::StrayFile,
@@ -158,7 +105,7 @@ impl Diagnosis<'_> {
             let name = name.map_or_else(|| folder.to_string(), |it| it.unique_name().to_string());
             let mounts = of.mounts.below(&dir).count();
             let detail = format!("No pod has {name}. Mounts left: {mounts}.");
-            self.find(Kind::LeakedStaging, &dir, detail, self.stage_remedy(folder));
+            self.find(Kind::LeakedStaging, &dir, detail, self.of.stage_remedy(folder));
         }
     }
 
@@ -182,7 +129,7 @@ impl Diagnosis<'_> {
                 Some(_) => "is not in the Node's volumesInUse",
                 None => "is neither in the Node's volumesInUse nor attached any more",
             };
-            let remedy = Some(self.stage_remedy(folder)).filter(|it| *it != Remedy::ReplacePod);
+            let remedy = Some(self.of.stage_remedy(folder)).filter(|it| *it != Remedy::ReplacePod);
             let detail = format!("{name} is mounted, and {state}.");
             self.find(
                 Kind::UnreportedInUse,
@@ -196,9 +143,9 @@ impl Diagnosis<'_> {
     fn records(&mut self) {
         for lost in &self.of.seen.lost_records {
             let (subject, remedy) = match lost {
-                Unnamed::Slot(slot) => (Subject::Slot(slot.clone()), self.pod_remedy(&slot.pod)),
+                Unnamed::Slot(slot) => (Subject::Slot(slot.clone()), self.of.pod_remedy(&slot.pod)),
                 Unnamed::Stage(folder) => {
-                    (Subject::Stage(folder.clone()), self.stage_remedy(folder))
+                    (Subject::Stage(folder.clone()), self.of.stage_remedy(folder))
                 }
                 _ => continue,
             };
@@ -227,7 +174,7 @@ impl Diagnosis<'_> {
             let is_linked = of.found.present_volumes(&pod).any(is_its);
             if of.found.pod(&pod).is_none() && (!is_linked || of.departure(&pod).is_some()) {
                 let detail = format!("/dev/{} is attached to it for pod {pod}.", device.display());
-                self.find(Kind::LeakedLoopDevice, &file, detail, self.remedy_at(&file));
+                self.find(Kind::LeakedLoopDevice, &file, detail, self.of.remedy_at(&file));
             }
         }
     }
@@ -235,7 +182,7 @@ impl Diagnosis<'_> {
     fn mounts(&mut self) {
         for (point, height) in self.of.mounts.stacks() {
             let detail = format!("{height} mounts lie on top of each other.");
-            self.find(Kind::StackedMount, point, detail, self.remedy_at(point));
+            self.find(Kind::StackedMount, point, detail, self.of.remedy_at(point));
         }
         for (point, ailment) in &self.of.mounts.ailing {
             let (kind, detail) = match ailment {
@@ -244,7 +191,7 @@ impl Diagnosis<'_> {
                     (Kind::HungMount, format!("It gave no answer in {:?}.", health::PATIENCE))
                 }
             };
-            let remedy = Some(self.remedy_at(point)).filter(|it| *it != Remedy::ReplacePod);
+            let remedy = Some(self.of.remedy_at(point)).filter(|it| *it != Remedy::ReplacePod);
             self.find(kind, point, detail, remedy.unwrap_or(Remedy::RestoreStorage));
         }
     }

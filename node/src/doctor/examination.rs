@@ -54,7 +54,10 @@ impl<'a> Examination<'a> {
         pass.learn(listing.events);
         let found = pass.reconciler.clone();
         let staged = entries(&pass, &layout::local_stages());
-        let is_phantom = |folder: &&StageFolder| matches!(folder, StageFolder::Local(name) if staged.iter().all(|it| it.name.as_str() != name.as_str()));
+        let is_phantom = |folder: &&StageFolder| {
+            let StageFolder::Local(name) = folder else { return false };
+            staged.iter().all(|it| it.name.as_str() != name.as_str())
+        };
         let folders = found.present_stages().map(|(folder, _)| folder);
         let phantoms = folders.filter(is_phantom).cloned().map(Subject::Stage).collect();
         pass.settle();

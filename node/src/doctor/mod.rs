@@ -12,6 +12,7 @@ mod listing;
 mod mounts;
 mod pass;
 mod plan;
+mod remedy;
 mod site;
 mod strays;
 

@@ -1,19 +1,14 @@
-//! What the tests that hold the simulated kernel to the real one need. It is no stable interface.
+//! The simulated kernel, in terms that a real one can be described in too.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use mountright_engine::Step;
 use mountright_model::{
     DiskContent, DiskId, Effect, Entry, ErrorKind, Mode, ObjectData, ObjectRef, Outcome, Path,
     VolumeHandle,
 };
 
-use crate::action::{Action, Crash, Mishap, is_for_cloud};
-use crate::host::{Call, Extent, Failure, Fs, Health, Host, Location, Node, Surface};
-use crate::setting::Setting;
-use crate::story::Scene;
-use crate::words::Words;
-use crate::{Error, Scenario};
+use crate::action::Crash;
+use crate::host::{Extent, Failure, Fs, Health, Host, Location, Node, Surface};
 
 /// An effect's answer.
 pub type Reply = Result<Outcome, Refusal>;
@@ -84,26 +79,7 @@ pub struct Drive {
 
 /// The simulated kernel.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Kernel(Host);
-
-/// One step of a scenario.
-#[derive(Debug)]
-pub struct Moment {
-    pub phrase: String,
-    pub deed: Deed,
-    pub after: Kernel,
-}
-
-#[derive(Debug)]
-pub enum Deed {
-    /// The engine has the kernel perform an effect, and nothing goes wrong.
-    Effect(Box<Effect>, Objects, Reply),
-    Reboot,
-    /// What it loses is in the kernel after it.
-    PowerCut,
-    /// Anything else, including the start. All that it does to the node is in the kernel after it.
-    Outside,
-}
+pub struct Kernel(pub(super) Host);
 
 impl From<Failure> for Refusal {
     fn from(failure: Failure) -> Self {
@@ -275,61 +251,3 @@ pub fn anchors() -> [Path; 2] {
     [Path::root(), Path::host("/").expect("a plain path")]
 }
 
-/// The start of a scenario and each of its steps.
-pub fn moments(scenario: &Scenario) -> Result<Vec<Moment>, Error> {
-    let (setting, scenes) = crate::on_deep_stack(|| scenario.scenes())?;
-    let start = scenes.first().map(|scene| Moment {
-        phrase: "start".into(),
-        deed: Deed::Outside,
-        after: Kernel(Host::clone(&scene.before.host)),
-    });
-    let steps = scenes.iter().map(|scene| Moment {
-        phrase: Words(&setting).step(&scene.action),
-        deed: deed(&setting, scene).unwrap_or(Deed::Outside),
-        after: Kernel(Host::clone(&scene.after.host)),
-    });
-    Ok(start.into_iter().chain(steps).collect())
-}
-
-fn deed(setting: &Setting, Scene { before, action, .. }: &Scene) -> Option<Deed> {
-    if let Action::Crash(crash) | Action::Effect(_, _, Some(Mishap::Interrupted(crash))) = action {
-        return match crash {
-            Crash::Restart | Crash::KillCleaner => None,
-            Crash::Reboot => matches!(action, Action::Crash(_)).then_some(Deed::Reboot),
-            Crash::PowerCut | Crash::PowerCutLosingNames => Some(Deed::PowerCut),
-        };
-    }
-    let Action::Effect(work, _, None) = action else { return None };
-    let running = before.operation_for(*work)?;
-    let Step::Perform(effect) = running.operation.next() else { return None };
-    let is_remote = matches!(
-        effect,
-        Effect::AskRuntime(_)
-            | Effect::AskManager(_)
-            | Effect::NameVolume(_)
-            | Effect::ReadNode
-            | Effect::ReadNodeForUpdate
-            | Effect::WriteInUse(_)
-            | Effect::WriteClaimSize(..)
-    );
-    // A loop device is not plugged in, linked or rescanned as a cloud's disk is.
-    let is_of_guest = is_for_cloud(effect.kind())
-        || matches!(
-            effect,
-            Effect::CheckAge(..)
-                | Effect::ProbeBus(_)
-                | Effect::FindCloudDisk(_)
-                | Effect::ReadSerials(_)
-                | Effect::RescanDisk(_)
-        );
-    if is_remote || is_of_guest || Call::of(&effect).is_some() {
-        return None;
-    }
-    let mut objects = Objects::new();
-    if let Effect::WritePayload(_, payload) | Effect::ComparePayload(_, payload) = &effect {
-        let known = |it: &ObjectRef| Some((it.clone(), before.cluster.object(setting, it).ok()?));
-        objects.extend(payload.objects().filter_map(known));
-    }
-    let reply = Kernel(Host::clone(&before.host)).perform(&effect, &objects);
-    Some(Deed::Effect(Box::new(effect), objects, reply))
-}

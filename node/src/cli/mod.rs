@@ -1,5 +1,7 @@
 //! The command line.
 
+mod help;
+
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
@@ -14,81 +16,9 @@ use crate::daemon::{self, Exit, Format, Lifetime, service};
 use crate::logging::{self, Stall};
 use crate::{doctor, provision};
 
-const EXAMPLES: &str = "\
-Examples:
-  Set up the volumes of the pods in ./pods, print where they are, and exit:
-    mountright-node run --root-dir /var/lib/mountright --manifests ./pods --once
-
-  Keep them in step with the folder until stopped:
-    mountright-node run --root-dir /var/lib/mountright --manifests ./pods
-
-  Serve a cluster's node, beside an agent that has no volume manager:
-    mountright-node run --root-dir /var/lib/mountright --node-name edge-1 \\
-      --kubeconfig /etc/mountright/kubeconfig \\
-      --runtime-endpoint unix:///run/containerd/containerd.sock \\
-      --metrics-address 127.0.0.1:9810
-
-  Take the settings from a file, in which --root-dir is rootDir, and so on:
-    mountright-node run --config /etc/mountright/config.yaml
-
-Exit codes:
-  0  fine
-  1  a volume is not ready, or a teardown failed
-  2  bad input or usage, or the root was refused";
-
-const STATUS_HELP: &str = "\
-Example:
-  mountright-node status --root-dir /var/lib/mountright
-
-Exit codes:
-  0  all is well
-  1  a volume is not ready or is out of date, or a teardown is unfinished
-  2  bad usage, no daemon, or a bad manifest";
-
-const WAIT_HELP: &str = "\
-Examples:
-  mountright-node wait web --root-dir /var/lib/mountright
-  mountright-node wait default/web --gone --timeout 30s --root-dir /var/lib/mountright
-
-Exit codes:
-  0  the pod is ready, or with --gone, it is gone
-  1  the time ran out, or the pod was deleted before it was ready
-  2  bad usage, an ambiguous name, or no daemon";
-
-const MOUNTS_HELP: &str = "\
-Example:
-  mountright-node mounts web app --env POD_IP=10.0.0.7 --json --root-dir /var/lib/mountright
-
-Exit codes:
-  0  fine
-  1  the pod is not ready, or a subPath or a device cannot be prepared
-  2  bad usage, no such pod or container, a missing or bad variable, or no daemon";
-
-const HOLD_HELP: &str = "\
-Example:
-  mountright-node hold web --root-dir /var/lib/mountright
-
-Exit codes:
-  0  the pod is held
-  1  the pod is not ready, or the hold cannot be recorded
-  2  bad usage, no such pod, or no daemon";
-
-const RELEASE_HELP: &str = "\
-Example:
-  mountright-node release web --root-dir /var/lib/mountright
-
-Exit codes:
-  0  the pod is not held, whether or not it was
-  1  the hold's record cannot be removed
-  2  bad usage, an ambiguous name, or no daemon";
-
-const COMPLETIONS_HELP: &str = "\
-Example:
-  source <(mountright-node completions bash)";
-
 /// A Kubernetes node volume manager.
 #[derive(Debug, Parser)]
-#[command(name = "mountright-node", version, after_help = EXAMPLES)]
+#[command(name = "mountright-node", version, after_help = help::RUN)]
 pub struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -98,22 +28,22 @@ pub struct Cli {
 enum Command {
     /// Set up the volumes of the pods of an API server or a folder of manifests, and tear down those
     /// of pods that have gone.
-    #[command(after_help = EXAMPLES)]
+    #[command(after_help = help::RUN)]
     Run(Box<Options>),
     /// Show each pod's volumes and, for any that is not ready, what it waits for and its last error.
-    #[command(after_help = STATUS_HELP)]
+    #[command(after_help = help::STATUS)]
     Status(Daemon),
     /// Wait until a pod is ready, or gone. A pod that is not listed yet is waited for.
-    #[command(after_help = WAIT_HELP)]
+    #[command(after_help = help::WAIT)]
     Wait(Wait),
     /// Prepare a container's subPaths, and print its OCI mounts, devices and groups.
-    #[command(after_help = MOUNTS_HELP)]
+    #[command(after_help = help::MOUNTS)]
     Mounts(Mounts),
     /// Count a ready pod as running, so that its volumes stay until a release or a reboot.
-    #[command(after_help = HOLD_HELP)]
+    #[command(after_help = help::HOLD)]
     Hold(Target),
     /// End a pod's hold, even if it is no longer listed.
-    #[command(after_help = RELEASE_HELP)]
+    #[command(after_help = help::RELEASE)]
     Release(Target),
     /// List what is wrong on a kubelet's root, or our own. It changes nothing.
     #[command(after_help = doctor::INSPECT_HELP)]
@@ -128,7 +58,7 @@ enum Command {
     #[command(after_help = provision::HELP)]
     Provision(provision::Options),
     /// Print a script that completes this command in a shell.
-    #[command(after_help = COMPLETIONS_HELP)]
+    #[command(after_help = help::COMPLETIONS)]
     Completions {
         /// The shell that will read it.
         shell: Shell,

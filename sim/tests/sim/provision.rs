@@ -49,12 +49,7 @@ fn without_each_guard_the_search_finds_a_race_that_replays_and_that_the_guard_pr
 
 #[test]
 fn every_scenario_does_what_it_says() {
-    let mut settings = insta::Settings::clone_current();
-    settings.set_snapshot_path(repository("scenarios/provision/snapshots"));
-    settings.set_prepend_module_to_snapshot(false);
-    settings.set_omit_expression(true);
-    let _bound = settings.bind_to_scope();
-
+    let _bound = crate::snapshots_in("scenarios/provision/snapshots").bind_to_scope();
     let files = files_in("scenarios/provision", "yaml");
     for file in &files {
         let name = file.file_stem().unwrap().to_str().unwrap();

@@ -8,12 +8,7 @@ use crate::repository;
 
 #[test]
 fn every_scenario_does_what_it_says() {
-    let mut settings = insta::Settings::clone_current();
-    settings.set_snapshot_path(repository("snapshots"));
-    settings.set_prepend_module_to_snapshot(false);
-    settings.set_omit_expression(true);
-    let _bound = settings.bind_to_scope();
-
+    let _bound = crate::snapshots_in("snapshots").bind_to_scope();
     let files = crate::files_in("scenarios", "yaml");
     for file in &files {
         let name = file.file_stem().unwrap().to_str().unwrap();

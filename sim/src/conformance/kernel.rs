@@ -250,4 +250,3 @@ impl Kernel {
 pub fn anchors() -> [Path; 2] {
     [Path::root(), Path::host("/").expect("a plain path")]
 }
-

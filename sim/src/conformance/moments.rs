@@ -59,13 +59,13 @@ fn deed(setting: &Setting, Scene { before, action, .. }: &Scene) -> Option<Deed>
     let Step::Perform(effect) = running.operation.next() else { return None };
     // A loop device is not plugged in, linked or rescanned as a cloud's disk is.
     let is_of_guest = matches!(
-            effect,
-            Effect::CheckAge(..)
-                | Effect::ProbeBus(_)
-                | Effect::FindCloudDisk(_)
-                | Effect::ReadSerials(_)
-                | Effect::RescanDisk(_)
-        );
+        effect,
+        Effect::CheckAge(..)
+            | Effect::ProbeBus(_)
+            | Effect::FindCloudDisk(_)
+            | Effect::ReadSerials(_)
+            | Effect::RescanDisk(_)
+    );
     if is_remote(effect.kind()) || is_of_guest || matches!(effect, Effect::NameVolume(_)) {
         return None;
     }

@@ -119,7 +119,6 @@ impl ManifestWorlds {
         found.notes.push(reduction_note(pods.len(), volumes, found.worlds.len()));
         Ok(found)
     }
-
 }
 
 /// `text` as a name that a world accepts.

@@ -1,23 +1,19 @@
 //! Checking a world: the library's main entry point.
 
-use std::collections::BTreeSet;
-use std::fmt;
-use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use mountright_engine::Guard;
-use mountright_model::EffectKind;
-use serde::Serialize;
 
+use crate::limits::Limits;
+use crate::plot::switch_off;
+use crate::report::{cut_short, never_reached};
 use crate::scenario::{counterexample, guards_without};
 use crate::search::{Aim, Findings, Scope, Space, search};
 use crate::setting::{Freedom, Setting};
 use crate::start::initial_state;
 use crate::world::Reduction;
-use crate::{Lead, Profile, Property, Scenario, World, WorldModel};
+use crate::{Profile, Report, Verdict, World, WorldModel};
 
-/// Where a search stops unless told otherwise. It is some gigabytes of memory.
-pub(crate) const DEFAULT_MAX_STATES: usize = 50_000_000;
 /// How far a full search goes to shorten the counterexample of a reduced one.
 const MOST_STATES_TO_SHORTEN: usize = 5_000_000;
 
@@ -26,79 +22,20 @@ const MOST_STATES_TO_SHORTEN: usize = 5_000_000;
 pub struct Check {
     world: World,
     without: Vec<Guard>,
-    max_states: usize,
-    timeout: Option<Duration>,
+    limits: Limits,
     profile: Option<Profile>,
-}
-
-/// How a search ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, strum::Display)]
-#[serde(rename_all = "lowercase")]
-#[strum(serialize_all = "lowercase")]
-pub enum Verdict {
-    /// Every state was visited, every named situation reached, and every property holds.
-    Holds,
-    /// A property is broken.
-    Violated,
-    /// Nothing was found, but not everything was looked at.
-    Incomplete,
-}
-
-/// What a search found.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Report<S = Scenario> {
-    /// The world's name.
-    pub world: String,
-    /// How the search ended.
-    pub verdict: Verdict,
-    /// How many distinct states it saw.
-    pub states: usize,
-    /// How many steps it followed.
-    pub transitions: u64,
-    /// The violation that ended the search, and then any unsound belief that led up to it. Under a
-    /// [`Profile`], one for each property and each cause.
-    pub violations: Vec<Violation<S>>,
-    /// Why the verdict is [`Verdict::Incomplete`], or why a [`Profile`] may have more leads.
-    pub shortfall: Option<String>,
-    /// The kinds of effect that were performed with a crash right after.
-    pub crashed_after: BTreeSet<EffectKind>,
-}
-
-/// A shortest way to break a property.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Violation<S = Scenario> {
-    /// The property.
-    pub property: Property,
-    /// How many steps of the world it takes, not counting the cycle of a lasso.
-    pub steps: usize,
-    /// Those steps as a numbered story, and the state that they end in.
-    pub story: String,
-    /// Those steps as a scenario that replays.
-    pub scenario: S,
-    /// Under a [`Profile`], the guards that it comes down to.
-    pub lead: Option<Lead>,
 }
 
 impl Check {
     /// A search of `world` with every guard on.
     pub fn new(world: World) -> Self {
-        Self {
-            world,
-            without: Vec::new(),
-            max_states: DEFAULT_MAX_STATES,
-            timeout: None,
-            profile: None,
-        }
+        Self { world, without: Vec::new(), limits: Limits::default(), profile: None }
     }
 
     /// Switches `guard` off.
     #[must_use]
     pub fn without(mut self, guard: Guard) -> Self {
-        if !self.without.contains(&guard) {
-            self.without.push(guard);
-        }
+        switch_off(&mut self.without, guard);
         self
     }
 
@@ -113,15 +50,17 @@ impl Check {
 
     /// Gives up at about this many states, in place of the default of 50 million.
     #[must_use]
-    pub fn max_states(self, max_states: usize) -> Self {
+    pub fn max_states(mut self, max_states: usize) -> Self {
         // States are numbered in 32 bits, and so are their edges.
-        Self { max_states: max_states.min(500_000_000), ..self }
+        self.limits.max_states = max_states.min(500_000_000);
+        self
     }
 
     /// Gives up after this long.
     #[must_use]
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout: Some(timeout), ..self }
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.limits.timeout = Some(timeout);
+        self
     }
 
     /// The same world and guards as a model for stateright's own checkers.
@@ -152,7 +91,8 @@ impl Check {
                 return report;
             }
             // The reduction may put steps into a counterexample that does not need them.
-            let capped = self.clone().max_states(self.max_states.min(MOST_STATES_TO_SHORTEN));
+            let capped =
+                self.clone().max_states(self.limits.max_states.min(MOST_STATES_TO_SHORTEN));
             let full = capped.search(Reduction::Off, began, &mut progress);
             let gravest = |report: &Report| report.violations.first().map(|it| it.property);
             if gravest(&full) == gravest(&report) { full } else { report }
@@ -193,13 +133,7 @@ impl Check {
     ) -> Report {
         let supervise = |states| {
             progress(states);
-            if states >= self.max_states {
-                ControlFlow::Break(format!("stopped at the limit of {} states", self.max_states))
-            } else if self.timeout.is_some_and(|timeout| began.elapsed() >= timeout) {
-                ControlFlow::Break("stopped at the time limit".to_owned())
-            } else {
-                ControlFlow::Continue(())
-            }
+            self.limits.check(states, began)
         };
         let setting = self.setting();
         let mut space = Space::reduced(&setting, reduction);
@@ -218,11 +152,7 @@ impl Check {
         let violations: Vec<_> = violations.collect();
         let shortfall =
             self.shortfall(&findings).filter(|_| violations.is_empty() || self.profile.is_some());
-        let verdict = match (violations.is_empty(), &shortfall) {
-            (false, _) => Verdict::Violated,
-            (true, Some(_)) => Verdict::Incomplete,
-            (true, None) => Verdict::Holds,
-        };
+        let verdict = Verdict::of(&violations, shortfall.as_deref());
         let Findings { states, transitions, crashed_after, .. } = findings;
         Report {
             world: self.world.name().into(),
@@ -240,45 +170,11 @@ impl Check {
             let mut census = findings.census;
             census.sort_by_key(|(_, count)| std::cmp::Reverse(*count));
             let grew = census.map(|(part, count)| format!("{count} of the {part}")).join(", ");
-            return Some(format!(
-                "{reason}, before liveness was checked; distinct states so far: {grew}"
-            ));
+            return Some(cut_short(reason, &grew));
         }
         let situations = self.world.0.reach.iter().zip(&findings.reached);
         let missed: Vec<_> =
-            situations.filter(|(_, reached)| !**reached).map(|(text, _)| text.as_str()).collect();
-        // With a guard off, the engine may rightly never get there.
-        (!missed.is_empty() && self.without.is_empty())
-            .then(|| format!("never reached: {}", missed.join("; ")))
-    }
-}
-
-impl<S> Report<S> {
-    /// The same report, with what `convert` makes of each violation in place of its scenario.
-    pub fn map_scenarios<T>(self, convert: impl Fn(&Violation<S>) -> T) -> Report<T> {
-        let Self { world, verdict, states, transitions, violations, shortfall, crashed_after } =
-            self;
-        let violations = Vec::from_iter(violations.into_iter().map(|it| {
-            let (scenario, Violation { property, steps, story, lead, .. }) = (convert(&it), it);
-            Violation { property, steps, story, scenario, lead }
-        }));
-        Report { world, verdict, states, transitions, violations, shortfall, crashed_after }
-    }
-
-    /// Panics, with the story or the shortfall, unless the verdict is [`Verdict::Holds`].
-    #[track_caller]
-    pub fn assert_holds(&self) {
-        assert!(self.verdict == Verdict::Holds, "{self}");
-    }
-}
-
-impl<S> fmt::Display for Report<S> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}: {} after {} states", self.world, self.verdict, self.states)?;
-        self.shortfall.iter().try_for_each(|shortfall| write!(f, ": {shortfall}"))?;
-        self.violations
-            .iter()
-            .take(1)
-            .try_for_each(|violation| write!(f, "\n\n{}", violation.story))
+            situations.filter(|(_, reached)| !**reached).map(|(text, _)| text).collect();
+        never_reached(&missed, &self.without)
     }
 }

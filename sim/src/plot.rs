@@ -54,9 +54,7 @@ impl<W, G: Copy + PartialEq + FromStr + fmt::Display> Plot<W, G> {
     }
 
     pub(crate) fn without(mut self, guard: G) -> Self {
-        if !self.without.contains(&guard) {
-            self.without.push(guard);
-        }
+        switch_off(&mut self.without, guard);
         self
     }
 
@@ -80,6 +78,13 @@ impl<W, G: Copy + PartialEq + FromStr + fmt::Display> Plot<W, G> {
         let one_line_each = serde_saphyr::ser_options! { prefer_block_scalars: false };
         serde_saphyr::to_string_with_options(&file, one_line_each)
             .expect("strings, lists and maps are all YAML")
+    }
+}
+
+/// Adds `guard` to those that are `off`, which keep the order that they were named in.
+pub(crate) fn switch_off<G: PartialEq>(off: &mut Vec<G>, guard: G) {
+    if !off.contains(&guard) {
+        off.push(guard);
     }
 }
 

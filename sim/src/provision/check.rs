@@ -1,19 +1,20 @@
 //! Checking a world of the provisioner.
 
 use std::collections::BTreeSet;
-use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use super::player::first_state;
 use super::search::{Ending, Tree};
 use super::space::Space;
 use super::{Guard, Scenario, World};
-use crate::check::DEFAULT_MAX_STATES;
+use crate::limits::Limits;
+use crate::plot::switch_off;
+use crate::report::{cut_short, never_reached};
 use crate::search::Scope;
 use crate::setting::Freedom;
 use crate::{Report, Verdict, Violation};
 
-/// How many states are visited between two looks at the clock.
+/// How many states are visited between two reports of progress.
 const STRIDE: usize = 4096;
 
 /// An exhaustive search of one world, for every property.
@@ -21,36 +22,35 @@ const STRIDE: usize = 4096;
 pub struct Check {
     world: World,
     without: Vec<Guard>,
-    max_states: usize,
-    timeout: Duration,
+    limits: Limits,
 }
 
 impl Check {
     /// A search of `world` with every guard on.
     pub fn new(world: World) -> Self {
-        Self { world, without: Vec::new(), max_states: DEFAULT_MAX_STATES, timeout: Duration::MAX }
+        Self { world, without: Vec::new(), limits: Limits::default() }
     }
 
     /// Switches `guard` off.
     #[must_use]
     pub fn without(mut self, guard: Guard) -> Self {
-        if !self.without.contains(&guard) {
-            self.without.push(guard);
-        }
+        switch_off(&mut self.without, guard);
         self
     }
 
     /// Gives up at about this many states, in place of the default of 50 million.
     #[must_use]
-    pub fn max_states(self, max_states: usize) -> Self {
+    pub fn max_states(mut self, max_states: usize) -> Self {
         // States are numbered in 32 bits, and so are their edges.
-        Self { max_states: max_states.min(200_000_000), ..self }
+        self.limits.max_states = max_states.min(200_000_000);
+        self
     }
 
     /// Gives up after this long.
     #[must_use]
-    pub fn timeout(self, timeout: Duration) -> Self {
-        Self { timeout, ..self }
+    pub fn timeout(mut self, timeout: Duration) -> Self {
+        self.limits.timeout = Some(timeout);
+        self
     }
 
     /// Searches.
@@ -71,24 +71,14 @@ impl Check {
         let ending = tree.search(&mut space, |space, state, count| {
             space.cross_out(state, &mut unreached, &mut seen);
             visited += 1;
-            if count >= self.max_states {
-                return ControlFlow::Break(format!("the limit of {} states", self.max_states));
-            } else if visited % STRIDE == 1 {
+            if visited % STRIDE == 1 {
                 progress(count);
-                if began.elapsed() >= self.timeout {
-                    return ControlFlow::Break("the time limit".to_owned());
-                }
             }
-            ControlFlow::Continue(())
+            self.limits.check(count, began)
         });
         let (mut violations, mut shortfall) = (Vec::new(), None);
         match ending {
-            Err(limit) => {
-                shortfall = Some(format!(
-                    "stopped at {limit}, before liveness was checked; distinct states so far: {}",
-                    space.census()
-                ));
-            }
+            Err(reason) => shortfall = Some(cut_short(&reason, &space.census())),
             Ok(Ending { breach: Some((property, _)), stem, .. }) => {
                 let steps = stem.iter().map(|it| space.action(it.action).words(space.world));
                 let scenario =
@@ -97,20 +87,11 @@ impl Check {
                 let (steps, story) = (replay.steps, replay.transcript);
                 violations.push(Violation { property, steps, story, scenario, lead: None });
             }
-            // With a guard off, the provisioner may rightly never get there.
-            Ok(_) if !unreached.is_empty() && self.without.is_empty() => {
-                let missed = Vec::from_iter(unreached.iter().map(ToString::to_string));
-                shortfall = Some(format!("never reached: {}", missed.join("; ")));
-            }
-            Ok(_) => {}
+            Ok(_) => shortfall = never_reached(&unreached, &self.without),
         }
         Report {
             world: self.world.name().into(),
-            verdict: match (violations.is_empty(), &shortfall) {
-                (false, _) => Verdict::Violated,
-                (true, Some(_)) => Verdict::Incomplete,
-                (true, None) => Verdict::Holds,
-            },
+            verdict: Verdict::of(&violations, shortfall.as_deref()),
             states: tree.len(),
             transitions: tree.transitions,
             violations,

@@ -5,9 +5,10 @@
 
 mod attachment;
 pub(crate) mod cloud_disk;
+pub(crate) mod departure;
 pub(crate) mod io;
 mod node_status;
-pub(crate) mod pod_folder;
+mod pod_folder;
 pub(crate) mod records;
 pub(crate) mod removal;
 mod scan;
@@ -126,9 +127,9 @@ fn run(io: &mut Io<'_>, task: &Task) -> Flow<Finding> {
         Task::ScanPod(pod) => scan::scan_pod(io, pod),
         Task::ScanStage(folder) => scan::scan_stage(io, folder).map(Finding::Stage),
         Task::Prepare(pod, source) => pod_folder::prepare(io, pod, source).map(done),
-        Task::AskRuntime(pod, owner) => pod_folder::confirm_removable(io, pod, owner).map(done),
+        Task::AskRuntime(pod, owner) => departure::confirm_removable(io, pod, owner).map(done),
         Task::AskManager(pod, owner, listing) => {
-            pod_folder::confirm_gone(io, pod, owner, *listing).map(done)
+            departure::confirm_gone(io, pod, owner, *listing).map(done)
         }
         Task::Sweep(pod) => pod_folder::sweep(io, pod).map(done),
         Task::ReportInUse(request) => node_status::report(io, request),

@@ -7,8 +7,8 @@ use mountright_model::{
 
 use super::{Presence, adopt, group};
 use crate::Problem;
+use crate::operation::departure;
 use crate::operation::io::{Flow, Io, PRIVATE_DIR};
-use crate::operation::pod_folder;
 use crate::operation::removal::{self, Nested};
 use crate::task::Owner;
 
@@ -27,7 +27,7 @@ pub(super) fn set_up(
         if adopt(io, &tmpfs)? == Presence::Unmounted {
             // It was set up before: in memory until a reboot, or on disk, where it may be in use.
             if slot.plugin == Plugin::EmptyDir && io.stat(&marker)?.is_some() {
-                pod_folder::confirm_stopped(io, &slot.pod, &Owner::Nobody)?;
+                departure::confirm_stopped(io, &slot.pod, &Owner::Nobody)?;
             }
             mount_memory(io, tmpfs)?;
         }

@@ -17,6 +17,7 @@ use crate::grpc::Connection;
 use crate::host::names;
 use crate::root::KUBELET_SOCKET;
 use crate::tasks;
+use crate::uuid::is_uuid;
 
 const LIST: &str = "/v1.PodResourcesLister/List";
 const TIMEOUT: Duration = Duration::from_secs(10);
@@ -89,17 +90,13 @@ impl Tenants {
                 format!("the kubelet has a pod {name} whose folder is unknown, and may be this");
             Err(Error::new(ErrorKind::Unavailable, &why))
         } else if is_uuid(pod.as_str()) {
+            // An API server gives UUIDs. A kubelet names a static pod by a hash, unless its file
+            // sets a UID.
             Ok(Tenancy::Ended)
         } else {
             Ok(Tenancy::Lapsed)
         }
     }
-}
-
-/// An API server gives UUIDs. A kubelet names a static pod by a hash, unless its file sets a UID.
-fn is_uuid(text: &str) -> bool {
-    text.split('-').map(str::len).eq([8, 4, 4, 4, 12])
-        && text.chars().all(|it| it == '-' || it.is_ascii_hexdigit())
 }
 
 #[derive(Message)]

@@ -17,6 +17,7 @@ mod control;
 mod cri;
 mod csi;
 mod daemon;
+mod deadlines;
 mod doctor;
 mod grpc;
 mod holds;

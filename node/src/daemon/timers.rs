@@ -1,11 +1,12 @@
 //! The reconciler's timers.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::time::{Duration, Instant};
 
 use mountright_engine::{Backoff, Pace, Subject};
 
 use super::Lifetime;
+use crate::deadlines::Deadlines;
 
 /// A single run retries only what may be a passing failure, such as a mount that is busy.
 const QUICK_RETRIES: [Duration; 2] = [Duration::from_millis(20), Duration::from_millis(200)];
@@ -13,8 +14,7 @@ const QUICK_RETRIES: [Duration; 2] = [Duration::from_millis(20), Duration::from_
 pub(crate) struct Timers {
     patience: Patience,
     backoff: Backoff,
-    deadlines: BTreeMap<Subject, (Instant, Pace)>,
-    queue: BTreeSet<(Instant, Subject)>,
+    deadlines: Deadlines<Subject, Pace>,
 }
 
 enum Patience {
@@ -29,16 +29,11 @@ impl Timers {
             Lifetime::UntilStopped => Patience::Endless,
             Lifetime::Once(_) => Patience::Brief(BTreeMap::new()),
         };
-        Self {
-            patience,
-            backoff: Backoff::default(),
-            deadlines: BTreeMap::new(),
-            queue: BTreeSet::new(),
-        }
+        Self { patience, backoff: Backoff::default(), deadlines: Deadlines::default() }
     }
 
     pub(crate) fn set(&mut self, subject: Subject, pace: Pace, now: Instant) {
-        self.cancel(&subject);
+        self.deadlines.cancel(&subject);
         let delay = match &mut self.patience {
             Patience::Brief(_) if pace == Pace::Renewal => None,
             // A cloud that is at work is waited for until the run's own time is up.
@@ -49,12 +44,12 @@ impl Timers {
             Patience::Endless | Patience::Brief(_) => Some(self.backoff.delay(&subject, pace)),
         };
         if let Some(delay) = delay {
-            self.arm(subject, now + delay, pace);
+            self.deadlines.set(subject, now + delay, pace);
         }
     }
 
     pub(crate) fn clear(&mut self, subject: &Subject) {
-        self.cancel(subject);
+        self.deadlines.cancel(subject);
         self.backoff.clear(subject);
     }
 
@@ -65,38 +60,24 @@ impl Timers {
 
     /// Makes the subject's timer due, if it has one.
     pub(crate) fn hasten(&mut self, subject: Subject, now: Instant) {
-        if let Some(&(_, pace)) = self.deadlines.get(&subject) {
-            self.cancel(&subject);
-            self.arm(subject, now, pace);
+        if let Some(pace) = self.deadlines.cancel(&subject) {
+            self.deadlines.set(subject, now, pace);
         }
     }
 
     /// Makes the timer of every failure due.
     pub(crate) fn hasten_retries(&mut self, now: Instant) {
-        let retries = self.deadlines.iter().filter(|(_, (_, pace))| *pace == Pace::Backoff);
+        let retries = self.deadlines.notes().filter(|(_, pace)| **pace == Pace::Backoff);
         let subjects: Vec<_> = retries.map(|(subject, _)| subject.clone()).collect();
         subjects.into_iter().for_each(|subject| self.hasten(subject, now));
     }
 
-    fn arm(&mut self, subject: Subject, deadline: Instant, pace: Pace) {
-        self.deadlines.insert(subject.clone(), (deadline, pace));
-        self.queue.insert((deadline, subject));
-    }
-
-    fn cancel(&mut self, subject: &Subject) {
-        if let Some((deadline, _)) = self.deadlines.remove(subject) {
-            self.queue.remove(&(deadline, subject.clone()));
-        }
-    }
-
     pub(crate) fn next_deadline(&self) -> Option<Instant> {
-        self.queue.first().map(|(deadline, _)| *deadline)
+        self.deadlines.earliest()
     }
 
     pub(crate) fn pop_due(&mut self, now: Instant) -> Option<Subject> {
-        let (_, subject) = self.queue.first().filter(|(deadline, _)| *deadline <= now)?.clone();
-        self.cancel(&subject);
-        Some(subject)
+        self.deadlines.pop_due(now)
     }
 }
 

@@ -1,6 +1,5 @@
 //! The main loop, which owns the provisioner and its timers, and the threads that run operations.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -17,6 +16,7 @@ use super::Fatal;
 use super::calls::Peers;
 use crate::cluster::events::Outbox;
 use crate::cluster::{self, Involved, Severity};
+use crate::deadlines::Deadlines;
 
 /// How many requests may be under way at once. Each has a time limit, and no operation waits.
 const WORKERS: usize = 8;
@@ -29,8 +29,7 @@ pub(super) enum Message {
 pub(super) struct Driver {
     provisioner: Provisioner,
     backoff: Backoff<Subject>,
-    deadlines: BTreeMap<Subject, Instant>,
-    due: BTreeSet<(Instant, Subject)>,
+    deadlines: Deadlines<Subject>,
     operations: Sender<Operation>,
     outbox: Outbox,
 }
@@ -53,21 +52,19 @@ impl Driver {
             })?;
         }
         let (provisioner, commands) = Provisioner::start(config);
-        let (backoff, deadlines, due) = Default::default();
-        let mut driver = Self { provisioner, backoff, deadlines, due, operations, outbox };
+        let (backoff, deadlines) = Default::default();
+        let mut driver = Self { provisioner, backoff, deadlines, operations, outbox };
         driver.obey(commands);
         Ok(driver)
     }
 
     pub(super) fn run(mut self, messages: &Receiver<Message>) -> Fatal {
         loop {
-            let left = |at: &Instant| at.saturating_duration_since(Instant::now());
-            let input = match self.due.first().cloned() {
-                Some((at, subject)) if left(&at).is_zero() => {
-                    self.cancel(&subject);
-                    Input::Timer(subject)
-                }
-                next => match messages.recv_timeout(next.map_or(Duration::MAX, |it| left(&it.0))) {
+            let now = Instant::now();
+            let wait = self.deadlines.earliest().map(|at| at.saturating_duration_since(now));
+            let input = match self.deadlines.pop_due(now) {
+                Some(subject) => Input::Timer(subject),
+                None => match messages.recv_timeout(wait.unwrap_or(Duration::MAX)) {
                     Ok(Message::Input(input)) => input,
                     Ok(Message::Panicked) => return Fatal::Panic,
                     Err(_) => continue,
@@ -82,23 +79,16 @@ impl Driver {
         for command in commands {
             match command {
                 Command::Start(operation) => {
-                    self.cancel(operation.subject());
+                    self.deadlines.cancel(operation.subject());
                     let _ = self.operations.send(operation);
                 }
                 Command::SetTimer(subject, pace) => {
                     let at = Instant::now() + self.backoff.delay(&subject, pace);
-                    self.deadlines.insert(subject.clone(), at);
-                    self.due.insert((at, subject));
+                    self.deadlines.set(subject, at, ());
                 }
                 Command::ClearTimer(subject) => self.backoff.clear(&subject),
                 Command::Tell(notice) => self.tell(notice),
             }
-        }
-    }
-
-    fn cancel(&mut self, subject: &Subject) {
-        if let Some((subject, at)) = self.deadlines.remove_entry(subject) {
-            self.due.remove(&(at, subject));
         }
     }
 

@@ -1,13 +1,14 @@
 //! Scenarios: one run of a world, written in the domain's words.
 
 mod player;
+mod replay;
 mod writer;
 
 use std::path::Path;
 
 use mountright_engine::{Guard, Guards};
 
-pub use self::player::Replay;
+pub use self::replay::Replay;
 pub(crate) use self::writer::counterexample;
 use crate::plot::{self, Plot, SETTLE, WorldReference};
 use crate::{Error, Property, World, document};

@@ -18,6 +18,7 @@ mod mounts;
 mod persistent;
 mod projected;
 mod quantity;
+mod resize;
 mod resources;
 mod selinux;
 mod tokens;

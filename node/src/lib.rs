@@ -23,6 +23,7 @@ mod grpc;
 mod holds;
 mod host;
 mod kubelet;
+mod launch;
 mod logging;
 mod metrics;
 mod openstack;

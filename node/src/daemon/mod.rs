@@ -18,7 +18,7 @@ pub(crate) mod sources;
 mod status;
 mod survey;
 pub(crate) mod timers;
-pub(crate) mod workers;
+mod workers;
 
 use std::fs::File;
 use std::io;

@@ -1,17 +1,16 @@
-//! Running operations, each on a thread of its own. A pool could be used up by calls that hang.
+//! The operations that the daemon has under way, and how far each is.
 
 use std::collections::BTreeMap;
-use std::panic::{self, AssertUnwindSafe};
 use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
-use std::thread;
 use std::time::{Duration, Instant};
 
-use mountright_engine::{Operation, Report, Step, Subject, TaskKind};
+use mountright_engine::{Operation, Subject, TaskKind};
 use mountright_model::{Effect, Outcome};
 
 use super::Message;
 use crate::Host;
+use crate::launch::launch;
 use crate::recorder::Recorder;
 
 pub(super) struct Workers {
@@ -62,23 +61,18 @@ impl Workers {
         self.running.insert(subject.clone(), worker);
 
         let recorder = self.recorder.clone();
-        let work = move || {
-            let subject = operation.subject();
-            let report = drive(operation, |effect| {
-                lock(&progress).effect = Some(effect.clone());
-                recorder.asked(&subject, effect);
-                let start = Instant::now();
-                let outcome = host.perform(effect);
-                lock(&progress).feats.extend(Feat::of(effect, &outcome, start.elapsed()));
-                recorder.answered(&subject, &outcome);
-                outcome
-            });
-            let _ = sender.send(Message::Finished(subject, report));
+        let perform = move |effect: &Effect| {
+            lock(&progress).effect = Some(effect.clone());
+            recorder.asked(&subject, effect);
+            let start = Instant::now();
+            let outcome = host.perform(effect);
+            lock(&progress).feats.extend(Feat::of(effect, &outcome, start.elapsed()));
+            recorder.answered(&subject, &outcome);
+            outcome
         };
-        if let Err(error) = thread::Builder::new().spawn(work) {
-            let report = Report::aborted(&format!("cannot start a thread: {error}"));
-            let _ = self.sender.send(Message::Finished(subject, report));
-        }
+        launch(operation, perform, move |subject, report| {
+            let _ = sender.send(Message::Finished(subject, report));
+        });
     }
 
     pub(super) fn finish(&mut self, subject: &Subject) -> Option<Worker> {
@@ -117,34 +111,4 @@ impl Feat {
 
 fn lock(progress: &Mutex<Progress>) -> MutexGuard<'_, Progress> {
     progress.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
-/// Runs an operation to its end. A panic is its failure.
-pub(crate) fn drive(mut operation: Operation, perform: impl Fn(&Effect) -> Outcome) -> Report {
-    let run = || {
-        loop {
-            match operation.next() {
-                Step::Perform(effect) => operation.record(perform(&effect)),
-                Step::Finished(report) => return report,
-            }
-        }
-    };
-    panic::catch_unwind(AssertUnwindSafe(run))
-        .unwrap_or_else(|_| Report::aborted("the operation panicked"))
-}
-
-#[cfg(test)]
-mod tests {
-    use mountright_engine::{Command, Config, Reconciler};
-    use mountright_model::NodeName;
-
-    use super::*;
-
-    #[test]
-    fn a_panic_is_the_operations_failure() {
-        let (_, mut commands) = Reconciler::start(Config::new(NodeName::new("a").unwrap()));
-        let Some(Command::Start(operation)) = commands.pop() else { panic!("nothing to run") };
-        let report = drive(operation, |_| panic!("a bug in the interpreter"));
-        assert_eq!(report.problem().unwrap().to_string(), "internal error: the operation panicked");
-    }
 }

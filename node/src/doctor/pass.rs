@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::mpsc::{self, Receiver, Sender};
-use std::thread;
 use std::time::{Duration, Instant};
 
 use mountright_engine::{Command, Config, Input, Operation, Reconciler, Report, Subject, TaskKind};
@@ -12,7 +11,7 @@ use mountright_model::Event;
 use super::hands::Hands;
 use crate::daemon::Lifetime;
 use crate::daemon::timers::Timers;
-use crate::daemon::workers::drive;
+use crate::launch::launch;
 
 type Finished = (Subject, Report);
 
@@ -98,18 +97,12 @@ impl Pass {
         let (subject, hands, sender) =
             (operation.subject(), self.hands.clone(), self.reports.0.clone());
         self.running.insert(subject.clone(), operation.kind());
-        let at_once =
-            operation.rehearsal().filter(|_| self.manner == Manner::Rehearse).or_else(|| {
-                let work = move || {
-                    let subject = operation.subject();
-                    let _ =
-                        sender.send((subject, drive(operation, |effect| hands.perform(effect))));
-                };
-                let error = thread::Builder::new().spawn(work).err()?;
-                Some(Report::aborted(&format!("cannot start a thread: {error}")))
-            });
-        if let Some(report) = at_once {
-            let _ = self.reports.0.send((subject, report));
+        let finish = move |subject, report| {
+            let _ = sender.send((subject, report));
+        };
+        match operation.rehearsal().filter(|_| self.manner == Manner::Rehearse) {
+            Some(report) => finish(subject, report),
+            None => launch(operation, move |effect| hands.perform(effect), finish),
         }
     }
 }

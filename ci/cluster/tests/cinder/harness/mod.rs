@@ -5,6 +5,8 @@
 mod api;
 mod cluster;
 mod daemon;
+#[path = "../../e2e/harness/lenient.rs"]
+mod lenient;
 mod node;
 mod openstack;
 mod story;
@@ -15,10 +17,9 @@ use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
-use serde_json::Value;
-
 pub(crate) use self::cluster::{CLAIM, VOLUME, pod};
 pub(crate) use self::daemon::{Daemon, Fate, binary};
+pub(crate) use self::lenient::{items, read, text};
 pub(crate) use self::node::{Node, gibibytes_at};
 pub(crate) use self::openstack::{OpenStack, Server};
 pub(crate) use self::story::Story;
@@ -52,11 +53,6 @@ fn variable(name: &str) -> String {
     env::var(name).unwrap_or_else(|_| panic!("{name} is not set: run ci/cinder-e2e"))
 }
 
-/// A file's text, or nothing if it cannot be read.
-pub(crate) fn read(path: impl AsRef<Path>) -> String {
-    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
-}
-
 /// The names in a folder, or none if it cannot be read.
 pub(crate) fn names(folder: impl AsRef<Path>) -> Vec<String> {
     let entries = fs::read_dir(folder).into_iter().flatten().flatten();
@@ -70,12 +66,4 @@ pub(crate) fn run(command: &mut Command) -> String {
     let (out, log) = (String::from_utf8_lossy(&stdout), String::from_utf8_lossy(&stderr));
     assert!(status.success(), "{command:?}: {status}\n{out}{log}");
     out.trim_end().to_owned()
-}
-
-pub(crate) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }

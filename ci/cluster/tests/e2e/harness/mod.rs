@@ -5,19 +5,21 @@ mod audit;
 mod containers;
 mod driver;
 mod lab;
+mod lenient;
 mod manager;
 mod objects;
 mod root;
 
 use std::collections::BTreeSet;
 use std::path::Path;
+use std::thread;
 use std::time::{Duration, Instant};
-use std::{fs, thread};
 
 use serde_json::Value;
 
 pub(crate) use self::driver::{DISKS, Driver, FOLDERS};
 pub(crate) use self::lab::Lab;
+pub(crate) use self::lenient::{items, read, text};
 pub(crate) use self::manager::{Manager, binary};
 pub(crate) use self::objects::{Pod, PodSpec, SECRET};
 pub(crate) use self::root::ROOT;
@@ -46,24 +48,11 @@ pub(crate) fn linger() {
     thread::sleep(Duration::from_secs(4));
 }
 
-/// A file's text, or nothing if it cannot be read.
-pub(crate) fn read(path: impl AsRef<Path>) -> String {
-    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
-}
-
 /// The whole lines of a log of JSON that is being written.
 pub(crate) fn json_lines(path: impl AsRef<Path>) -> Vec<Value> {
     let text = read(path);
     let whole = text.split_inclusive('\n').filter(|line| line.ends_with('\n'));
     whole.map(|line| serde_json::from_str(line).unwrap_or_else(|_| panic!("{line}"))).collect()
-}
-
-pub(crate) fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub(crate) fn text(value: &Value) -> &str {
-    value.as_str().unwrap_or_default()
 }
 
 #[track_caller]

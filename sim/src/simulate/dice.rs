@@ -11,6 +11,7 @@ pub(super) enum Stream {
     Temper,
     Time,
     Choice,
+    Openings,
 }
 
 /// Uses integers alone, so that a seed means the same on every machine.

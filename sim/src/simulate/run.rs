@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use mountright_engine::{Backoff, Guard, Pace};
+use mountright_engine::{Backoff, Guard, Pace, TaskKind};
 use strum::VariantArray;
 
 use super::agenda::{Agenda, Time, Turn};
@@ -39,6 +39,7 @@ pub(super) struct Run {
     temper: Temper,
     time: Dice,
     choice: Dice,
+    openings: Dice,
     /// The guard that the first node's twin lacks, and the twin while the two agree.
     guard: Guard,
     twin: Option<Twin>,
@@ -65,6 +66,7 @@ impl Run {
             temper,
             time: Dice::new(seed, Stream::Time),
             choice: Dice::new(seed, Stream::Choice),
+            openings: Dice::new(seed, Stream::Openings),
             guard,
             twin,
             last_holder: None,
@@ -131,11 +133,32 @@ impl Run {
             }
             Turn::Operation(_) | Turn::Timer(_) | Turn::Other(_) => Vec::new(),
         };
+        let opened = match turn {
+            Turn::Other(Role::Cloud) => Some(FaultKind::StaleLink),
+            Turn::Other(Role::Controller) => Some(FaultKind::FailedDetach),
+            Turn::Operation(subject) if effect.is_none() => {
+                let task = state.operation(subject).map(|it| it.work().task);
+                matches!(task, Some(TaskKind::Sweep | TaskKind::Unstage))
+                    .then_some(FaultKind::DiskReuse)
+            }
+            Turn::Operation(_) | Turn::Timer(_) | Turn::Other(_) => None,
+        };
         match self.choice.weigh(mishaps, |it| self.temper.weight(it)) {
             Some(mishap) => self.take(at, &mishap)?,
             None => self.plain_turn(at, turn)?,
         }
+        opened.into_iter().try_for_each(|kind| self.seize(at, kind))?;
         if is_target && self.choice.one_in(2) { self.surprise(at) } else { Ok(()) }
+    }
+
+    /// Tries a fault that is possible only for a moment, which chance alone would hardly ever hit.
+    fn seize(&mut self, at: usize, kind: FaultKind) -> Flow {
+        if !self.temper.faults.contains(&kind) || self.openings.one_in(2) {
+            return Ok(());
+        }
+        let Node { setting, state, .. } = &self.nodes[at];
+        let actions = state.actions_of(setting, Role::Faults(kind), Budget::ENDLESS);
+        self.openings.pick(actions).map_or(Ok(()), |action| self.take(at, &action))
     }
 
     fn plain_turn(&mut self, at: usize, turn: Turn) -> Flow {

@@ -19,8 +19,9 @@ fn on_threads(simulation: Simulation, threads: usize) -> Summary {
 fn with_every_guard_the_runs_reach_every_fault_and_find_nothing() {
     let summary = on_threads(runs(1500), 2);
     assert_eq!((summary.runs, summary.violations), (1500, vec![]));
-    let never: Vec<_> = summary.coverage.faults.iter().filter(|(_, count)| **count == 0).collect();
-    assert!(never.is_empty(), "{never:?}");
+    // One hit would be luck, and the next change to the dice would lose it.
+    let rare: Vec<_> = summary.coverage.faults.iter().filter(|(_, count)| **count < 3).collect();
+    assert!(rare.is_empty(), "{rare:?}");
     for situation in
         ["disk-moves-to-the-other-node", "twenty-operations-at-once", "backoff-passes-a-minute"]
     {

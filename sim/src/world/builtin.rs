@@ -24,7 +24,7 @@ macro_rules! worlds {
     };
 }
 
-/// The largest of a tier comes first, so that threads finish together.
+/// No large world comes last in its tier, so that threads finish together.
 const WORLDS: &[(&str, Tier, &str)] = worlds! {
     Quick: "shared-volume" "csi-staged" "csi-attached" "api-outage" "csi-inline" "csi-damaged" "pod-returns" "one-pod-only"
         "local-disk" "local-directory" "refused-disks" "config-map" "power-cut" "secret" "empty-dir" "memory"

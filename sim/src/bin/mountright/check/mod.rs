@@ -2,6 +2,7 @@
 
 mod printer;
 mod search;
+mod threads;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -37,10 +38,10 @@ pub(crate) struct Arguments {
     /// Switch off the guards that the kubelet lacks, and report every race that follows as a lead
     #[arg(long, value_name = "PROFILE", value_parser = PossibleValuesParser::new(["kubelet"]).try_map(|it| it.parse::<Profile>()))]
     profile: Option<Profile>,
-    /// Search the deep worlds too, one at a time, which takes minutes and gigabytes
+    /// Search the deep worlds too, which takes minutes and gigabytes
     #[arg(long)]
     deep: bool,
-    /// Search this many worlds at a time [default: the number of cores, at most 4]
+    /// Search this many worlds at a time [default: the number of cores, at most 4, or 2 with --deep]
     #[arg(long, value_name = "N")]
     threads: Option<NonZeroUsize>,
     /// Give up on a world at about this many states [default: 50000000]
@@ -131,12 +132,8 @@ fn search_all(
     progress: &Progress,
     mut take: impl FnMut(&AnyWorld, Report<File>) -> Result<(), Failure>,
 ) -> Result<(), Failure> {
-    // Each search holds its own memory, so more threads are for those who ask.
-    let cores = || {
-        thread::available_parallelism()
-            .map_or(1, |cores| cores.get().min(if arguments.deep { 1 } else { 4 }))
-    };
-    let threads = arguments.threads.map_or_else(cores, NonZeroUsize::get).min(worlds.len());
+    let usual = if arguments.deep { threads::for_deep_worlds } else { threads::for_quick_worlds };
+    let threads = arguments.threads.map_or_else(usual, NonZeroUsize::get).min(worlds.len());
     let (began, next) = (Instant::now(), AtomicUsize::new(0));
     let (sender, receiver) = mpsc::channel();
     let work = |sender: mpsc::Sender<(usize, Report<File>)>| {

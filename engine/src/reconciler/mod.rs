@@ -13,6 +13,7 @@ mod plan_lost;
 mod plan_stage;
 mod schedule;
 mod status;
+mod success;
 #[cfg(test)]
 mod tests;
 

@@ -1,17 +1,12 @@
-//! How the start and the end of an operation change actual state.
+//! How the start and the end of an operation change actual state. Its success is in `success.rs`.
 
-use alloc::vec::Vec;
+use mountright_model::{Lifecycle, Slot, StageFolder, SubPath};
 
-use mountright_model::{Lifecycle, PodUid, Slot, StageFolder, SubPath};
-
-use super::actual::{
-    Attachment, Binding, DeviceState, FolderPhase, Inquiry, Pair, PairState, Size,
-};
+use super::actual::{Attachment, Binding, DeviceState, FolderPhase, Pair, PairState, Size};
 use super::plan::is_mounted_as;
-use super::plan_growth::claim_of;
 use super::{Reconciler, Turn};
 use crate::operation::{Failure, Residue};
-use crate::task::{Attempt, Finding, Identity, Owner, Task};
+use crate::task::{Attempt, Identity, Owner, Task};
 use crate::{CloudWait, Guard, Problem, Report, Subject};
 
 impl Reconciler {
@@ -105,7 +100,7 @@ impl Reconciler {
             Ok(finding) => {
                 self.schedule.forgive(&subject, &mut turn.commands);
                 self.actual.mark_scanned(&subject);
-                self.succeed(&task, finding, turn);
+                self.succeed(&subject, &task, finding, turn);
             }
             Err(failure) => {
                 if let Task::BindSubPath(slot, _, part) = &task {
@@ -164,113 +159,6 @@ impl Reconciler {
         }
     }
 
-    fn succeed(&mut self, task: &Task, finding: Finding, turn: &mut Turn) {
-        match (task, finding) {
-            (Task::ListPods, Finding::Pods(pods)) => {
-                pods.into_iter().for_each(|pod| self.actual.await_scan(Subject::Pod(pod)));
-            }
-            (Task::ListStages, Finding::Stages(folders)) => {
-                for folder in folders {
-                    self.actual.device_found(&folder);
-                    if folder.is_csi() {
-                        self.actual.await_scan(Subject::Stage(folder));
-                    }
-                }
-            }
-            (Task::ScanPod(pod), Finding::Pod(owner, slots)) => {
-                self.actual.folder_mut(pod).owner = owner;
-                for (slot, identity) in slots {
-                    if self.guard(Guard::AdoptAllThatIsFound) || self.desired.pair(&slot).is_none()
-                    {
-                        self.actual.put_pair(&slot, Pair::uncertain(identity, &slot));
-                    }
-                }
-            }
-            (Task::ScanStage(folder), Finding::Stage(identity)) => {
-                self.actual.device_mut(folder).read_record(identity);
-            }
-            (Task::Prepare(pod, source), _) => {
-                let folder = self.actual.folder_mut(pod);
-                folder.owner = Owner::Source(source.clone());
-                folder.phase = FolderPhase::Prepared;
-            }
-            (Task::AskRuntime(pod, owner), _) => self.release(pod, owner),
-            (Task::AskManager(pod, owner, _), _) => {
-                self.release(pod, owner);
-                // Its manager may have set more up since the scan.
-                self.actual.await_scan(Subject::Pod(pod.clone()));
-            }
-            (Task::Sweep(pod), _) if self.actual.pairs(pod).next().is_some() => {}
-            (Task::Sweep(pod), _) => self.actual.drop_folder(pod),
-            (Task::ReportInUse(_), Finding::Done) => {}
-            (Task::ReportInUse(request), Finding::Reported(status)) => {
-                let news = status.in_use.iter().filter(|name| !self.in_use.is_reported(name));
-                for folder in self.folders_named(news).iter().chain(request.undecided.keys()) {
-                    self.touch_stage(folder, turn);
-                }
-                self.confirm_in_use(request, status);
-            }
-            (Task::VerifyAttached(folder, _), Finding::Attached(path)) => {
-                self.actual.device_mut(folder).attachment = Attachment::Confirmed(path);
-            }
-            (Task::Attach(id, _), Finding::Attached(path)) => {
-                let device = self.actual.device_mut(&StageFolder::Cinder(id.clone()));
-                device.attachment = Attachment::Confirmed(path);
-            }
-            (Task::Detach(id, _), _) => self.actual.drop_device(&StageFolder::Cinder(id.clone())),
-            (Task::Unstage(folder @ StageFolder::Cinder(_), ..), _) => {
-                self.actual.device_mut(folder).state = DeviceState::Unmounted;
-            }
-            (Task::Stage(folder, spec, _), Finding::Staged(staging)) => {
-                let device = self.actual.device_mut(folder);
-                device.state = DeviceState::Staged(spec.clone(), staging);
-                device.read_record(Identity::of(spec));
-                // An attachment that was confirmed for another volume says nothing of this one.
-                if device.presumed.take().is_some_and(|it| Some(it) != device.name()) {
-                    device.attachment = Attachment::NotNeeded;
-                }
-                if folder.is_csi() {
-                    // Should another node write a larger size, this one still has to expand.
-                    device.size.serves = claim_of(spec).and_then(|claim| claim.size);
-                }
-            }
-            (Task::Grow(folder, _, wanted), Finding::Size(size)) => {
-                let known = &mut self.actual.device_mut(folder).size;
-                (known.measured, known.serves) = (Some(size), Some(*wanted));
-            }
-            (Task::Expand(folder, ..), Finding::Expansion(expansion)) => {
-                self.actual.device_mut(folder).size.take(expansion)
-            }
-            (Task::WriteClaim(folder, claim, size), _) => {
-                self.actual.device_mut(folder).size.written = Some((claim.uid.clone(), *size));
-            }
-            (Task::Republish(..), _) => {}
-            (Task::Vacate(slot), _) => {
-                self.actual.vacated_mut().insert(slot.clone(), Inquiry::default());
-            }
-            (Task::Unpublish(slot, volume), _) => {
-                let inquiry = self.actual.vacated_mut().entry(slot.clone()).or_default();
-                inquiry.done.insert(volume.stage_folder());
-            }
-            (Task::BindSubPath(slot, _, part), _) => {
-                self.advance_binding(slot, part, &Binding::UnderWay, Binding::Bound)
-            }
-            (Task::Unstage(folder, ..), _) => self.actual.drop_device(folder),
-            (Task::SetUp(slot, spec, ..), finding) => {
-                if let (Finding::Expansion(expansion), Some(folder)) =
-                    (finding, spec.stage_folder())
-                {
-                    self.actual.device_mut(&folder).size.take(expansion);
-                }
-                self.end_set_up(slot, PairState::Mounted(spec.clone()))
-            }
-            (Task::TearDown(slot, _), _) => self.actual.drop_pair(slot),
-            (task, finding) => {
-                unreachable!("{task:?} was given another task's report: {finding:?}")
-            }
-        }
-    }
-
     fn fail(&mut self, task: &Task, failure: &Failure) {
         let mismatch = matches!(failure.problem, Problem::OtherStore(_));
         let clean = failure.residue == Residue::Nothing;
@@ -308,37 +196,28 @@ impl Reconciler {
         }
     }
 
-    /// Acts on the runtime's word that the pod has stopped. The pod was not called ready while the
-    /// question was open, so no container has started since.
-    fn release(&mut self, pod: &PodUid, owner: &Owner) {
-        match self.desired.active_pod(pod) {
-            Some(wanted) if self.is_loaded(&wanted.source) => {
-                let outdated: Vec<_> = self.outdated_slots(pod).cloned().collect();
-                outdated.iter().for_each(|slot| self.set_pair(slot, PairState::Released));
-            }
-            None if self.reason_to_keep(pod, owner).is_none() => {
-                self.actual.folder_mut(pod).phase = FolderPhase::Retiring;
-            }
-            Some(_) | None => {}
-        }
-    }
-
     /// A pair that was released during its set-up stays released.
-    fn end_set_up(&mut self, slot: &Slot, state: PairState) {
+    pub(super) fn end_set_up(&mut self, slot: &Slot, state: PairState) {
         if self.actual.pair(slot).is_some_and(|pair| pair.state != PairState::Released) {
             self.set_pair(slot, state);
         }
     }
 
     /// Leaves a binding that was asked for again meanwhile as it is.
-    fn advance_binding(&mut self, slot: &Slot, part: &SubPath, from: &Binding, to: Binding) {
+    pub(super) fn advance_binding(
+        &mut self,
+        slot: &Slot,
+        part: &SubPath,
+        from: &Binding,
+        to: Binding,
+    ) {
         let binding = self.actual.pair_mut(slot).and_then(|pair| pair.sub_paths.get_mut(part));
         if let Some(binding) = binding.filter(|binding| *binding == from) {
             *binding = to;
         }
     }
 
-    fn set_pair(&mut self, slot: &Slot, state: PairState) {
+    pub(super) fn set_pair(&mut self, slot: &Slot, state: PairState) {
         if let Some(pair) = self.actual.pair_mut(slot) {
             pair.state = state;
         }

@@ -8,6 +8,7 @@ mod generate;
 mod judge;
 mod memo;
 mod node;
+mod rarity;
 mod run;
 mod shrink;
 mod summary;

@@ -7,10 +7,11 @@ use mountright_engine::{Backoff, Guard, Pace, TaskKind};
 use strum::VariantArray;
 
 use super::agenda::{Agenda, Time, Turn};
-use super::coverage::{Counts, Rarity};
+use super::coverage::Counts;
 use super::dice::{Dice, Stream};
 use super::generate::CONTESTED;
 use super::node::Node;
+use super::rarity::Rarity;
 use super::temper::Temper;
 use super::twin::Twin;
 use crate::action::{Action, UserAction};

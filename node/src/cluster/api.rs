@@ -1,5 +1,6 @@
 //! Requests to the API server. No body is ever logged or quoted, since it may be a Secret.
 
+use std::pin::pin;
 use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
@@ -12,12 +13,16 @@ use mountright_model::{Error, ErrorKind, ObjectName};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, Semaphore};
 
 use super::Kubeconfig;
 use crate::tasks::{block_on, root_cause};
 
 const TIMEOUT: Duration = Duration::from_secs(15);
+/// More at once would be answered no sooner, and a server refuses what does not fit its queues.
+const TURNS: usize = 32;
+/// A request that takes longer gives up its turn, so that a few that hang hold up no others.
+const LONGEST_TURN: Duration = Duration::from_secs(1);
 const LONGEST_RETRY_AFTER: Duration = Duration::from_secs(60);
 const LONGEST_MESSAGE: usize = 500;
 const STRATEGIC_MERGE: &str = "application/strategic-merge-patch+json";
@@ -29,6 +34,7 @@ struct Shared {
     kubeconfig: Kubeconfig,
     client: RwLock<Client>,
     returned: Notify,
+    turns: Semaphore,
 }
 
 /// The path and query of a collection or an object.
@@ -94,7 +100,8 @@ fn escape(text: &str) -> String {
 impl Api {
     pub(crate) fn new(kubeconfig: Kubeconfig) -> Result<Self, String> {
         let client = block_on(async { kubeconfig.client() })?.into();
-        Ok(Self(Arc::new(Shared { kubeconfig, client, returned: Notify::new() })))
+        let (returned, turns) = (Notify::new(), Semaphore::new(TURNS));
+        Ok(Self(Arc::new(Shared { kubeconfig, client, returned, turns })))
     }
 
     /// Takes up credentials that were rotated. A file that is unusable just now changes nothing.
@@ -107,6 +114,17 @@ impl Api {
     /// Signals that the server answers again.
     pub(crate) fn returned(&self) -> &Notify {
         &self.0.returned
+    }
+
+    /// Makes `request` after those that have waited longer. So after a start, what each pod needs
+    /// is read before any of it is watched.
+    pub(super) async fn in_turn<T>(&self, request: impl Future<Output = T>) -> T {
+        let (turn, mut request) = (self.0.turns.acquire().await, pin!(request));
+        if let Ok(answer) = tokio::time::timeout(LONGEST_TURN, &mut request).await {
+            return answer;
+        }
+        drop(turn);
+        request.await
     }
 
     /// Reads from the store, never from a cache that may lag.

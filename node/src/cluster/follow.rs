@@ -112,7 +112,7 @@ async fn watch<K: DeserializeOwned>(
     let url = url.with("watch", "true").with("allowWatchBookmarks", "true");
     let url = url.with("resourceVersion", version);
     let url = url.with("timeoutSeconds", &length.as_secs().to_string());
-    let mut lines = retry.api.stream(&url).await?;
+    let mut lines = retry.attempt(retry.api.stream(&url)).await?;
     let mut is_proven = false;
     let read = async {
         loop {

@@ -1,10 +1,16 @@
 //! Reading a kubeconfig. Nothing else is consulted: no environment, and no default server.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
+use hyper_rustls::{FixedServerNameResolver, HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::connect::HttpConnector;
+use kube::client::ConfigExt;
 use kube::config::{self, KubeconfigError};
 use kube::{Client, Config};
+use tower::{BoxError, ServiceBuilder};
 
+use super::lanes::Lanes;
 use crate::tasks::root_cause;
 
 const AGENT: &str = concat!("mountright-node/", env!("CARGO_PKG_VERSION"));
@@ -26,9 +32,6 @@ impl Kubeconfig {
             return Err("proxy-url is not supported".into());
         }
         let mut config = Config::try_from(written).map_err(describe)?;
-        config.proxy_url = None;
-        // Whether and when to try again is for the engine and the source to say.
-        config.default_retry = false;
         config.headers.push((http::header::USER_AGENT, http::HeaderValue::from_static(AGENT)));
         Ok(Self { path, config })
     }
@@ -38,9 +41,32 @@ impl Kubeconfig {
         Self::read(&self.path)
     }
 
-    /// Must be called among the tasks.
+    /// It uses no proxy and never tries again. Must be called among the tasks.
     pub(super) fn client(&self) -> Result<Client, String> {
-        Client::try_from(self.config.clone()).map_err(|error| root_cause(&error))
+        self.try_client().map_err(|error| root_cause(&*error))
+    }
+
+    fn try_client(&self) -> Result<Client, BoxError> {
+        let lanes = Arc::new(Lanes::new(self.connector()?));
+        let service = ServiceBuilder::new()
+            .layer(self.config.base_uri_layer())
+            .option_layer(self.config.auth_layer()?)
+            .layer(self.config.extra_headers_layer()?)
+            .map_err(BoxError::from)
+            .service_fn(move |request| lanes.clone().send(request));
+        Ok(Client::new(service, &self.config.default_namespace))
+    }
+
+    fn connector(&self) -> Result<HttpsConnector<HttpConnector>, BoxError> {
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        let tls = self.config.rustls_client_config()?;
+        let mut https = HttpsConnectorBuilder::new().with_tls_config(tls).https_or_http();
+        if let Some(name) = self.config.tls_server_name.clone() {
+            https = https.with_server_name_resolver(FixedServerNameResolver::new(name.try_into()?));
+        }
+        Ok(https.enable_all_versions().wrap_connector(tcp))
     }
 }
 

@@ -7,6 +7,7 @@ mod drivers;
 pub(crate) mod events;
 pub(crate) mod follow;
 mod kubeconfig;
+mod lanes;
 mod node;
 pub(crate) mod retry;
 mod snapshot;

@@ -50,9 +50,21 @@ impl Retry {
         F: Future<Output = Result<T, Failure>>,
     {
         loop {
-            match attempt().await {
+            match self.attempt(attempt()).await {
                 Ok(value) => return value,
                 Err(failure) => self.failed(&failure).await,
+            }
+        }
+    }
+
+    /// There may be thousands of followers, so they take turns. The request is boxed, or each task
+    /// would keep room for it for life.
+    pub(super) fn attempt<F: Future>(&self, request: F) -> impl Future<Output = F::Output> {
+        let request = Box::pin(request);
+        async move {
+            match self.role {
+                Role::Scout => request.await,
+                Role::Follower => self.api.in_turn(request).await,
             }
         }
     }

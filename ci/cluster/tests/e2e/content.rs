@@ -56,6 +56,27 @@ fn objects_may_come_late_change_and_go() {
     });
 }
 
+/// More watches than an API server allows on one connection.
+#[test]
+fn hundreds_of_objects_are_watched_over_a_few_connections() {
+    Lab::run(|lab| {
+        lab.start(Manager::Mountright);
+        let names: Vec<_> = (0..250).map(|number| format!("part-{number}")).collect();
+        let source = |name| {
+            let items = json!([{"key": "key", "path": name}]);
+            json!({"configMap": {"name": name, "optional": true, "items": items}})
+        };
+        let parts = json!({"projected": {"sources": Vec::from_iter(names.iter().map(source))}});
+        let pod = lab.ready_pod(PodSpec::new("web").volume("v", parts));
+        for name in names.iter().step_by(10) {
+            lab.create_config_map(name);
+            lab.await_content(&pod.volume("projected", &format!("v/{name}")), "one");
+        }
+        let open = lab.sh(&format!("ls /proc/{}/fd", lab.control(&["pid", "mountright"])));
+        assert!(open.lines().count() < 50, "{open}");
+    });
+}
+
 #[test]
 fn a_pod_from_a_file_and_one_from_the_api_keep_to_their_own_objects() {
     Lab::run(|lab| {

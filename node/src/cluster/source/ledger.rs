@@ -166,7 +166,9 @@ impl Ledger {
 
     fn put(&mut self, uid: PodUid, written: api::Pod) {
         let entry = self.pods.entry(uid.clone()).or_default();
-        if entry.written.metadata != written.metadata {
+        if entry.written.metadata != written.metadata
+            && written.metadata.deletion_timestamp.is_none()
+        {
             // As with the kubelet, touching a pod is the way to have its claims read now.
             let claims = entry.needs.iter().filter(|need| matches!(need, Need::Claim(..)));
             self.needs.orders.extend(claims.cloned().map(Order::Follow));

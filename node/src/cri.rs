@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
 use mountright_model::{Containers, Error, ErrorKind, ObjectName, PodUid};
 use prost::Message;
 
 use crate::grpc::Connection;
+use crate::shared_reading::SharedReading;
 use crate::tasks;
 
 const LIST_SANDBOXES: &str = "/runtime.v1.RuntimeService/ListPodSandbox";
@@ -19,15 +21,28 @@ const SANDBOX_NOT_READY: i32 = 1;
 const CONTAINER_CREATED: i32 = 0;
 const CONTAINER_EXITED: i32 = 2;
 
-/// A runtime's socket.
+/// The UIDs of the pods that run.
+type Running = Arc<BTreeSet<String>>;
+
+/// A runtime.
 #[derive(Clone, Debug)]
-pub(crate) struct Cri(pub(crate) PathBuf);
+pub(crate) struct Cri {
+    socket: PathBuf,
+    running: Arc<SharedReading<Result<Running, Error>>>,
+}
 
 impl Cri {
+    pub(crate) fn new(socket: PathBuf) -> Self {
+        Self { socket, running: SharedReading::new().into() }
+    }
+
     /// Fails if the runtime does not answer, which leaves the pod as one that may be running.
     pub(crate) fn containers(&self, pod: &PodUid) -> Result<Containers, Error> {
-        let (sandboxes, containers) = self.ask()?;
-        Ok(judge(pod, &sandboxes.items, &containers.items))
+        let running = self.running.get(|| {
+            let (sandboxes, containers) = self.ask()?;
+            Ok(running_pods(&sandboxes.items, &containers.items))
+        })?;
+        Ok(if running.contains(pod.as_str()) { Containers::Running } else { Containers::Stopped })
     }
 
     /// The name and the UID of each pod whose sandbox is ready.
@@ -41,14 +56,15 @@ impl Cri {
 
     fn ask(&self) -> Result<(Sandboxes, ContainerList), Error> {
         tasks::block_on(self.list()).map_err(|cause| {
-            Error::new(ErrorKind::Unavailable, &format!("{}: {cause}", self.0.display()))
+            Error::new(ErrorKind::Unavailable, &format!("{}: {cause}", self.socket.display()))
         })
     }
 
     /// Unfiltered, since only a kubelet is sure to label what it starts. Sandboxes come first: no
     /// container starts in one that was not ready.
     async fn list(&self) -> Result<(Sandboxes, ContainerList), String> {
-        let mut runtime = Connection::open(&self.0).await.map_err(|error| error.to_string())?;
+        let mut runtime =
+            Connection::open(&self.socket).await.map_err(|error| error.to_string())?;
         let text = |status: tonic::Status| format!("{:?}: {}", status.code(), status.message());
         let sandboxes = runtime.call(LIST_SANDBOXES, (), TIMEOUT).await.map_err(text)?;
         Ok((sandboxes, runtime.call(LIST_CONTAINERS, (), TIMEOUT).await.map_err(text)?))
@@ -56,16 +72,13 @@ impl Cri {
 }
 
 /// A sandbox that is ready counts as running, since a container may start in it at any moment.
-fn judge(pod: &PodUid, sandboxes: &[Sandbox], containers: &[Container]) -> Containers {
-    let is_own = |it: &&Sandbox| it.metadata.as_ref().is_some_and(|it| it.uid == pod.as_str());
-    let own: BTreeSet<_> = sandboxes.iter().filter(is_own).map(|it| &it.id).collect();
-    let runs = |container: &Container| {
-        let label = container.labels.get(POD_LABEL).map(String::as_str);
-        (own.contains(&container.sandbox) || label == Some(pod.as_str()))
-            && ![CONTAINER_CREATED, CONTAINER_EXITED].contains(&container.state)
-    };
-    let is_ready = sandboxes.iter().filter(is_own).any(|it| it.state != SANDBOX_NOT_READY);
-    if is_ready || containers.iter().any(runs) { Containers::Running } else { Containers::Stopped }
+fn running_pods(sandboxes: &[Sandbox], containers: &[Container]) -> Running {
+    let runs = |it: &&Container| ![CONTAINER_CREATED, CONTAINER_EXITED].contains(&it.state);
+    let occupied: BTreeSet<_> = containers.iter().filter(runs).map(|it| &it.sandbox).collect();
+    let is_live = |it: &&Sandbox| it.state != SANDBOX_NOT_READY || occupied.contains(&it.id);
+    let live = sandboxes.iter().filter(is_live).filter_map(|it| Some(&it.metadata.as_ref()?.uid));
+    let labelled = containers.iter().filter(runs).filter_map(|it| it.labels.get(POD_LABEL));
+    Arc::new(live.chain(labelled).cloned().collect())
 }
 
 #[derive(Message)]
@@ -124,7 +137,11 @@ mod tests {
             state,
             labels: label.map(|uid| (POD_LABEL.into(), uid.into())).into_iter().collect(),
         });
-        judge(&PodUid::new("web").unwrap(), &sandboxes, container.as_slice())
+        if running_pods(&sandboxes, container.as_slice()).contains("web") {
+            Running
+        } else {
+            Stopped
+        }
     }
 
     #[test]
@@ -141,7 +158,8 @@ mod tests {
 
     #[test]
     fn a_runtime_that_is_not_there_gives_no_word() {
-        let error = Cri("/nonexistent/cri.sock".into()).containers(&PodUid::new("web").unwrap());
+        let error =
+            Cri::new("/nonexistent/cri.sock".into()).containers(&PodUid::new("web").unwrap());
         assert!(error.unwrap_err().to_string().starts_with("/nonexistent/cri.sock: No such file"));
     }
 }

@@ -51,6 +51,11 @@ impl Holds {
         self.lock().clone()
     }
 
+    pub(crate) fn among<'a>(&self, pods: impl Iterator<Item = &'a PodUid>) -> Held {
+        let held = self.lock();
+        pods.filter_map(|pod| Some((pod.clone(), held.get(pod)?.clone()))).collect()
+    }
+
     pub(crate) fn insert(&self, pod: PodUid, name: ObjectName) {
         self.lock().insert(pod, Some(name));
     }

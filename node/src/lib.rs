@@ -31,6 +31,7 @@ mod procfs;
 mod provision;
 mod recorder;
 mod root;
+mod shared_reading;
 mod source;
 mod tasks;
 mod uuid;

@@ -340,6 +340,17 @@ impl ActualState {
         assert!(dropped.is_none_or(|device| device.slots.is_empty()), "dropped under its pods");
     }
 
+    /// Whether `subject` is among the [`subjects`](Self::subjects).
+    pub(super) fn has(&self, subject: &Subject) -> bool {
+        self.is_unknown(subject)
+            || match subject {
+                Subject::Pod(pod) => self.folders.contains_key(pod),
+                Subject::Slot(slot) => self.pair(slot).is_some(),
+                Subject::Stage(folder) => self.devices.contains_key(folder),
+                Subject::PodList | Subject::StageList | Subject::InUse => false,
+            }
+    }
+
     pub(super) fn subjects(&self) -> impl Iterator<Item = Subject> {
         let pods = self.folders.keys().cloned().map(Subject::Pod);
         let slots = self.folders.values().flat_map(|folder| folder.pairs.keys().cloned());

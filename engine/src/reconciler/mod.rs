@@ -113,6 +113,13 @@ impl Reconciler {
 
     /// Takes one input, and plans again for the subjects that it touches.
     pub fn handle(&mut self, input: Input) -> Vec<Command> {
+        self.handle_noting(input, &mut |_| {})
+    }
+
+    /// As [`handle`](Self::handle), and tells `note` of each subject that it plans for. Only those
+    /// can have become [leftovers](Self::leftover), and only their pods can have ceased to be ready
+    /// and free of errors.
+    pub fn handle_noting(&mut self, input: Input, note: &mut dyn FnMut(&Subject)) -> Vec<Command> {
         let mut turn = Turn::default();
         match input {
             Input::Event(event) => self.learn(event, &mut turn),
@@ -124,7 +131,7 @@ impl Reconciler {
                 turn.touched.insert(subject);
             }
         }
-        self.act(turn)
+        self.act(turn, note)
     }
 
     fn guard(&self, guard: Guard) -> bool {
@@ -134,7 +141,7 @@ impl Reconciler {
     fn plan_afresh(&mut self) -> Vec<Command> {
         let mut turn = Turn::default();
         self.touch_everything(&mut turn);
-        self.act(turn)
+        self.act(turn, &mut |_| {})
     }
 
     fn learn(&mut self, event: Event, turn: &mut Turn) {
@@ -269,11 +276,12 @@ impl Reconciler {
     /// Starts what the touched subjects call for: removals first, so that an old pod lets go of a
     /// volume before its successor asks for it, and the in-use report late, since it sums up.
     /// Repeats come last of all, or they could keep a volume from any other work.
-    fn act(&mut self, mut turn: Turn) -> Vec<Command> {
+    fn act(&mut self, mut turn: Turn, note: &mut dyn FnMut(&Subject)) -> Vec<Command> {
         // A start touches further subjects. This ends, since each subject starts at most once.
         while !turn.touched.is_empty() {
             let (mut later, mut last) = (Vec::with_capacity(turn.touched.len()), Vec::new());
             for subject in mem::take(&mut turn.touched) {
+                note(&subject);
                 if self.schedule.is_running(&subject) {
                     continue;
                 }

@@ -332,14 +332,19 @@ impl Reconciler {
 
     /// What is on the node, or may be, that no active pod wants, and why it is still there.
     pub fn leftovers(&self) -> BTreeMap<Subject, Hindrance> {
-        let is_wanted = |subject: &Subject| match subject {
+        let with_cause = |subject| self.leftover(&subject).map(|why| (subject, why));
+        self.actual.subjects().filter_map(with_cause).collect()
+    }
+
+    /// Why `subject` is still there, if it is one of the [`leftovers`](Self::leftovers).
+    pub fn leftover(&self, subject: &Subject) -> Option<Hindrance> {
+        let is_wanted = match subject {
             Subject::Pod(pod) => self.desired.active_pod(pod).is_some(),
             Subject::Stage(folder) => self.desired.volume(folder).is_some(),
             Subject::Slot(slot) => self.desired.pair(slot).is_some(),
             Subject::PodList | Subject::StageList | Subject::InUse => false,
         };
-        let unwanted = self.actual.subjects().filter(|subject| !is_wanted(subject));
-        unwanted.filter_map(|subject| Some((subject.clone(), self.hindrance(&subject)?))).collect()
+        if is_wanted || !self.actual.has(subject) { None } else { self.hindrance(subject) }
     }
 
     /// What stands between `subject` and where it should be, followed to the root cause.

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use mountright_engine::Reconciler;
 use mountright_model::{Event, ObjectName, PodUid};
 
+use super::agenda::Agenda;
 use super::mounts::{Bound, Preparation};
 use super::roster::{Leftovers, Roster};
 use super::status::Status;
@@ -133,11 +134,17 @@ impl Desk {
     }
 
     /// Answers what can be answered, if a review is due.
-    pub(super) fn review(&mut self, reconciler: &Reconciler, root: &Path, now: Instant) {
+    pub(super) fn review(
+        &mut self,
+        reconciler: &Reconciler,
+        agenda: &Agenda,
+        root: &Path,
+        now: Instant,
+    ) {
         if self.review_at.is_none_or(|at| now < at) {
             return;
         }
-        let (roster, leftovers) = (&self.roster, LazyCell::new(|| reconciler.leftovers()));
+        let (roster, leftovers) = (&self.roster, LazyCell::new(|| agenda.leftovers(reconciler)));
         self.waits.retain_mut(|open| {
             let progress = match open.question.goal {
                 Goal::Ready => open.question.until_ready(roster, reconciler),

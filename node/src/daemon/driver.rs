@@ -1,5 +1,6 @@
 //! The main loop: it feeds the reconciler and carries out its commands.
 
+use std::collections::BTreeSet;
 use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::sync::mpsc::Receiver;
@@ -8,25 +9,26 @@ use std::time::{Duration, Instant};
 use mountright_engine::{
     Backoff, Command, Config, Input, Problem, Reconciler, Report, Subject, TaskKind,
 };
-use mountright_model::Event;
+use mountright_model::{Event, PodUid};
 
+use super::agenda::Agenda;
 use super::desk::{Desk, Question};
 use super::events::{Herald, News};
 use super::journal::{self, Journal};
 use super::meter::Meter;
 use super::monitor::Monitor;
 use super::printer::{self, Printer};
-use super::roster::Roster;
+use super::roster::{Leftovers, Roster};
 use super::service::Manager;
 use super::sharing::Sharing;
 use super::status::Status;
 use super::timers::Timers;
 use super::workers::Workers;
 use super::{Exit, Fatal, Format, Lifetime, Message, Settings, survey};
-use crate::holds::Holds;
+use crate::holds::{Held, Holds};
 use crate::source::{Sources, Update};
 
-/// Working out the status visits every pod, so a burst of changes is reported together.
+/// A report visits every pod that is not well, so a burst of changes is reported together.
 const REPORT_DELAY: Duration = Duration::from_millis(25);
 /// An operation that takes this long is worth a warning.
 const SLOW: Duration = Duration::from_secs(30);
@@ -37,6 +39,7 @@ pub(super) struct Driver {
     timers: Timers,
     sources: Sources,
     desk: Desk,
+    agenda: Agenda,
     journal: Journal,
     herald: Option<Herald>,
     meter: Meter,
@@ -61,6 +64,7 @@ impl Driver {
         let meter = Meter::new(workers.host.drivers());
         let (reconciler, commands) = Reconciler::start(config);
         let mut driver = Self {
+            agenda: Agenda::new(&reconciler),
             reconciler,
             workers,
             timers: Timers::new(settings.lifetime),
@@ -109,21 +113,35 @@ impl Driver {
                 Turn::Idle => {}
             }
             let now = Instant::now();
-            self.desk.review(&self.reconciler, &self.root, now);
+            self.desk.review(&self.reconciler, &self.agenda, &self.root, now);
             if report_at.is_some_and(|at| at <= now) {
-                self.desk.roster.forget_the_gone(&self.reconciler);
-                let slow_at = self.workers.running().values().map(|it| it.started + SLOW);
-                report_at = slow_at.filter(|at| *at > now).min();
-                report_at = report_at.into_iter().chain(self.post_warnings(now)).min();
-                let status = self.status(SLOW);
-                self.journal.record(&status);
-                manager.tell(&status, survey::unreadiness(&self.reconciler));
-                if self.format == Format::Json && shown.as_ref() != Some(&status) {
+                report_at = self.report(&mut manager, now);
+                let status = (self.format == Format::Json).then(|| self.status(SLOW));
+                if let Some(status) = status.filter(|it| shown.as_ref() != Some(it)) {
                     printer.offer(self.render(&status));
                     shown = Some(status);
                 }
             }
         }
+    }
+
+    /// Tells the log, the cluster and the service manager what has changed. Returns when there will
+    /// be more to tell, even if nothing happens.
+    fn report(&mut self, manager: &mut Manager, now: Instant) -> Option<Instant> {
+        let (pods, leftovers) = self.agenda.take(&self.reconciler);
+        self.desk.roster.forget_the_gone(&self.reconciler, &pods, &leftovers);
+        let warning_at = self.post_warnings(&pods, now);
+        let held = self.desk.roster.holds.among(pods.iter());
+        let status = self.status_of(pods.iter(), &leftovers, &held, SLOW);
+        self.journal.record(&pods, &status);
+        manager.tell(self.journal.active_pods(), &status, survey::unreadiness(&self.reconciler));
+
+        let unwell = status.pods.iter().filter(|pod| !pod.is_well()).map(|pod| &pod.uid);
+        for pod in unwell.chain(self.herald.iter().flat_map(Herald::troubled_pods)) {
+            self.agenda.add(Subject::Pod(pod.clone()));
+        }
+        let slow_at = self.workers.running().values().map(|it| it.started + SLOW);
+        slow_at.filter(|at| *at > now).chain(warning_at).min()
     }
 
     fn settle(mut self, inbox: &Receiver<Message>, end: Option<Instant>) -> Result<Exit, Fatal> {
@@ -133,7 +151,7 @@ impl Driver {
             }
         }
         let status = self.status(Duration::ZERO);
-        self.journal.record_trouble(&status);
+        journal::log_trouble(&status);
         printer::print(&self.render(&status));
         Ok(status.exit())
     }
@@ -193,9 +211,9 @@ impl Driver {
     }
 
     /// Returns when the next falls due.
-    fn post_warnings(&mut self, now: Instant) -> Option<Instant> {
+    fn post_warnings(&mut self, pods: &BTreeSet<PodUid>, now: Instant) -> Option<Instant> {
         let herald = self.herald.as_mut()?;
-        let (due, next) = (herald.review(&self.reconciler, now), herald.review_at());
+        let (due, next) = (herald.review(&self.reconciler, pods.iter(), now), herald.review_at());
         self.post(due);
         next
     }
@@ -207,7 +225,9 @@ impl Driver {
     }
 
     fn learn(&mut self, update: Update) {
-        self.sources.note(update.source, update.remarks);
+        for pod in self.sources.note(update.source, update.remarks) {
+            self.agenda.add(Subject::Pod(pod));
+        }
         if self.sources.have_spoken() {
             self.desk.roster.note_reading();
         }
@@ -245,7 +265,8 @@ impl Driver {
     }
 
     fn feed(&mut self, input: Input) {
-        let commands = self.reconciler.handle(input.clone());
+        let mut note = |subject: &Subject| self.agenda.add(subject.clone());
+        let commands = self.reconciler.handle_noting(input.clone(), &mut note);
         self.workers.recorder.handled(&input, &commands, &self.reconciler);
         self.obey(commands);
     }
@@ -267,14 +288,25 @@ impl Driver {
 
     /// The status now, which names the operations that have run for `slow` or longer.
     fn status(&self, slow: Duration) -> Status {
+        let held = self.desk.roster.holds.all();
+        self.status_of(self.reconciler.pods(), &self.reconciler.leftovers(), &held, slow)
+    }
+
+    fn status_of<'a>(
+        &self,
+        pods: impl Iterator<Item = &'a PodUid>,
+        leftovers: &Leftovers,
+        held: &Held,
+        slow: Duration,
+    ) -> Status {
         let overdue = self.workers.running().iter().filter(|(_, it)| it.started.elapsed() >= slow);
         let unfinished = overdue.map(|(on, it)| format!("{on}: still trying to {}", it.activity()));
         let unfinished = unfinished.chain(self.timers.overdue().filter_map(|on| {
             let (why, seconds) = (self.reconciler.problem_of(on)?, Backoff::PATIENCE.as_secs());
             Some(format!("{on}: still waiting after more than {seconds} s: {why}"))
         }));
-        let held = self.desk.roster.holds.all();
-        Status::new(&self.reconciler, &self.root, &self.sources, &held, unfinished.collect())
+        let unfinished = unfinished.collect();
+        Status::new(&self.reconciler, pods, leftovers, &self.root, &self.sources, held, unfinished)
     }
 
     fn render(&self, status: &Status) -> String {

@@ -1,8 +1,9 @@
 //! Logging what changes. A line is logged when it becomes true, and not again while it stays so.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use mountright_engine::{Notice, Subject};
+use mountright_model::PodUid;
 use tracing::Level;
 use tracing::field::{DisplayValue, display};
 
@@ -13,8 +14,15 @@ const DIGITS_OF_NOISE: usize = 4;
 
 #[derive(Default)]
 pub(super) struct Journal {
-    standing: BTreeSet<Line>,
+    sources: Standing,
+    /// Every active pod has an entry.
+    pods: BTreeMap<PodUid, Standing>,
+    rest: Standing,
 }
+
+/// The lines on one matter that were true when it was last looked at.
+#[derive(Default)]
+struct Standing(BTreeSet<Line>);
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Line {
@@ -27,23 +35,39 @@ struct Line {
 }
 
 impl Journal {
-    pub(super) fn record(&mut self, status: &Status) {
-        let lines = [source_lines(status), pod_lines(status), leftover_lines(status)];
-        self.news(lines.concat()).iter().for_each(Line::log);
+    /// Takes the status of the `visited` pods. What stands of any other pod stays.
+    pub(super) fn record(&mut self, visited: &BTreeSet<PodUid>, status: &Status) {
+        let mut before: BTreeMap<_, _> =
+            visited.iter().filter_map(|uid| self.pods.remove_entry(uid)).collect();
+        let mut news = self.sources.news(source_lines(status));
+        for pod in &status.pods {
+            let mut standing = before.remove(&pod.uid).unwrap_or_default();
+            news.extend(standing.news(pod_lines(pod)));
+            self.pods.insert(pod.uid.clone(), standing);
+        }
+        news.extend(self.rest.news([unfinished_lines(status), leftover_lines(status)].concat()));
+        news.iter().for_each(Line::log);
     }
 
-    /// Logs what a single run's printed result leaves out, and says why it did not succeed.
-    pub(super) fn record_trouble(&mut self, status: &Status) {
-        let mut volumes = [pod_lines(status), leftover_lines(status)].concat();
-        volumes.retain(|line| line.level != Level::INFO);
-        self.news([source_lines(status), volumes].concat()).iter().for_each(Line::log);
+    pub(super) fn active_pods(&self) -> usize {
+        self.pods.len()
     }
+}
 
+impl Standing {
     fn news(&mut self, mut lines: Vec<Line>) -> Vec<Line> {
-        let before = std::mem::replace(&mut self.standing, lines.iter().map(Line::gist).collect());
+        let before = std::mem::replace(&mut self.0, lines.iter().map(Line::gist).collect());
         lines.retain(|line| !before.contains(&line.gist()));
         lines
     }
+}
+
+/// Logs what a single run's printed result leaves out, and says why it did not succeed.
+pub(super) fn log_trouble(status: &Status) {
+    let pods = status.pods.iter().flat_map(pod_lines);
+    let volumes = pods.chain(unfinished_lines(status)).chain(leftover_lines(status));
+    let troubles = volumes.filter(|line| line.level != Level::INFO);
+    source_lines(status).into_iter().chain(troubles).for_each(|line| line.log());
 }
 
 /// The engine gives a notice once, when its pod is listed or changed.
@@ -109,29 +133,29 @@ fn source_lines(status: &Status) -> Vec<Line> {
     lines
 }
 
-fn pod_lines(status: &Status) -> Vec<Line> {
+fn pod_lines(pod: &Pod) -> Vec<Line> {
     let mut lines = Vec::new();
-    for pod in &status.pods {
-        let warning = |message: &str| Line::new(Level::WARN, message).about(pod);
-        if !pod.unsupported.is_empty() {
-            lines.push(warning(&format!("not supported yet: {}", pod.unsupported.join(", "))));
-        }
-        for volume in &pod.volumes {
-            let Some(error) = &volume.trouble else { continue };
-            let state =
-                if volume.ready { "a volume is out of date" } else { "a volume has failed" };
-            lines.push(Line { volume: Some(volume.name.clone()), ..warning(state).because(error) });
-        }
-        if pod.volumes.iter().all(|volume| volume.trouble.is_none()) {
-            lines.extend(pod.errors.iter().map(|it| warning("a pod is held up").because(it)));
-        }
-        if pod.ready {
-            let message = format!("pod {} ({}) is ready", pod.name, pod.uid);
-            lines.push(Line::new(Level::INFO, message).about(pod));
-        }
+    let warning = |message: &str| Line::new(Level::WARN, message).about(pod);
+    if !pod.unsupported.is_empty() {
+        lines.push(warning(&format!("not supported yet: {}", pod.unsupported.join(", "))));
     }
-    lines.extend(status.unfinished.iter().map(|call| Line::new(Level::WARN, call)));
+    for volume in &pod.volumes {
+        let Some(error) = &volume.trouble else { continue };
+        let state = if volume.ready { "a volume is out of date" } else { "a volume has failed" };
+        lines.push(Line { volume: Some(volume.name.clone()), ..warning(state).because(error) });
+    }
+    if pod.volumes.iter().all(|volume| volume.trouble.is_none()) {
+        lines.extend(pod.errors.iter().map(|it| warning("a pod is held up").because(it)));
+    }
+    if pod.ready {
+        let message = format!("pod {} ({}) is ready", pod.name, pod.uid);
+        lines.push(Line::new(Level::INFO, message).about(pod));
+    }
     lines
+}
+
+fn unfinished_lines(status: &Status) -> Vec<Line> {
+    status.unfinished.iter().map(|call| Line::new(Level::WARN, call)).collect()
 }
 
 /// One warning for each class of failure, so that a hundred stuck pods are not a hundred alerts.
@@ -196,7 +220,7 @@ mod tests {
 
     #[test]
     fn a_line_is_logged_again_only_after_it_stopped_being_true() {
-        let (mut journal, line) = (Journal::default(), failure("busy"));
+        let (mut journal, line) = (Standing::default(), failure("busy"));
         assert_eq!(journal.news(line.clone()), line);
         assert_eq!(journal.news(line.clone()), []);
         assert_eq!(journal.news(Vec::new()), []);
@@ -205,7 +229,7 @@ mod tests {
 
     #[test]
     fn an_error_is_no_news_for_its_time_or_its_request_id() {
-        let mut journal = Journal::default();
+        let mut journal = Standing::default();
         assert_eq!(journal.news(failure("10:00:01 req-7f31a92c: error 500")).len(), 1);
         assert_eq!(journal.news(failure("10:00:03 req-01bc4478: error 500")), []);
         assert_eq!(journal.news(failure("10:00:07 req-9a8b7c6d: error 403")).len(), 1);

@@ -1,5 +1,6 @@
 //! `mountright-node run`: claims the root, starts the threads, and hands over to the main loop.
 
+mod agenda;
 mod desk;
 mod driver;
 mod events;
@@ -153,7 +154,7 @@ pub(crate) fn run(settings: Settings) -> Result<Exit, Fatal> {
     let (runtime, cri) = match &settings.runtime {
         RuntimeChoice::VouchedAbsent => (Runtime::VouchedAbsent, None),
         RuntimeChoice::Unknown => (Runtime::Unknown, None),
-        RuntimeChoice::Endpoint(socket) => (Runtime::Unknown, Some(Cri(socket.clone()))),
+        RuntimeChoice::Endpoint(socket) => (Runtime::Unknown, Some(Cri::new(socket.clone()))),
     };
     let instance = cloud.map(|(cloud, id)| Instance::new(cloud, id, cluster.clone()));
     let by_id =

@@ -15,6 +15,8 @@ pub(super) type Leftovers = BTreeMap<Subject, Hindrance>;
 
 pub(super) struct Roster {
     pods: BTreeMap<PodUid, Known>,
+    /// The known pods that are not active.
+    leaving: BTreeSet<PodUid>,
     pub(super) holds: Holds,
     sources_read: bool,
 }
@@ -29,7 +31,8 @@ impl Roster {
     pub(super) fn new(holds: Holds) -> Self {
         let known = |name| Known { name, stages: BTreeSet::new() };
         let pods = holds.all().into_iter().filter_map(|(uid, name)| Some((uid, known(name?))));
-        Self { pods: pods.collect(), holds, sources_read: false }
+        let pods: BTreeMap<_, _> = pods.collect();
+        Self { leaving: pods.keys().cloned().collect(), pods, holds, sources_read: false }
     }
 
     pub(super) fn note_reading(&mut self) {
@@ -45,12 +48,20 @@ impl Roster {
         self.pods.insert(pod.uid.clone(), known);
     }
 
-    pub(super) fn forget_the_gone(&mut self, reconciler: &Reconciler) {
-        let leftovers = reconciler.leftovers();
-        let gone =
-            self.pods.keys().filter(|uid| self.remains(reconciler, &leftovers, uid).is_none());
-        let gone: Vec<_> = gone.cloned().collect();
-        gone.iter().for_each(|uid| drop(self.pods.remove(uid)));
+    /// Each pod that has ceased to be active must be among those `visited`.
+    pub(super) fn forget_the_gone(
+        &mut self,
+        reconciler: &Reconciler,
+        visited: &BTreeSet<PodUid>,
+        leftovers: &Leftovers,
+    ) {
+        for uid in std::mem::take(&mut self.leaving).union(visited) {
+            if self.remains(reconciler, leftovers, uid).is_none() {
+                self.pods.remove(uid);
+            } else if self.pods.contains_key(uid) && !is_active(reconciler, uid) {
+                self.leaving.insert(uid.clone());
+            }
+        }
     }
 
     /// The pods that `pod` names among those that `counts`. They are several only while one is

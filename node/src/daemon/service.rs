@@ -52,10 +52,11 @@ impl Manager {
         Ok(Self { summaries, told: String::new() })
     }
 
-    pub(super) fn tell(&mut self, status: &Status, unreadiness: Option<String>) {
-        let ready = status.pods.iter().filter(|pod| pod.ready).count();
+    /// Of the node's `pods`, `status` has at least those that are not ready.
+    pub(super) fn tell(&mut self, pods: usize, status: &Status, unreadiness: Option<String>) {
+        let ready = pods - status.pods.iter().filter(|pod| !pod.ready).count();
         let stuck = status.leftovers.iter().filter(|it| it.state == Fate::Failed).count();
-        let mut parts = vec![format!("pods ready: {ready} of {}", status.pods.len())];
+        let mut parts = vec![format!("pods ready: {ready} of {pods}")];
         parts.extend((stuck > 0).then(|| format!("failed teardowns: {stuck}")));
         parts.extend(unreadiness);
         let summary = parts.join("; ").replace('\n', " ");

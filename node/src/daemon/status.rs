@@ -89,8 +89,11 @@ pub(super) enum Fate {
 }
 
 impl Status {
-    pub(super) fn new(
+    /// Tells of those of `pods` that are active.
+    pub(super) fn new<'a>(
         reconciler: &Reconciler,
+        pods: impl Iterator<Item = &'a PodUid>,
+        unwanted: &BTreeMap<Subject, Hindrance>,
         root: &std::path::Path,
         sources: &Sources,
         held: &Held,
@@ -103,13 +106,13 @@ impl Status {
         let holds = holds.collect();
         let absolute = |path: &Path| root.join(names::to_os(path.as_str())).display().to_string();
         let pod = |uid| Pod::new(reconciler, uid, sources, held, absolute);
-        let mut pods: Vec<_> = reconciler.pods().filter_map(pod).collect();
+        let mut pods: Vec<_> = pods.filter_map(pod).collect();
         pods.sort_by(|left, right| left.name.cmp(&right.name));
         Self {
             pods,
             holds,
             leftovers: if sources.all().next().is_some() {
-                leftovers(&reconciler.leftovers(), held, absolute)
+                leftovers(unwanted, held, absolute)
             } else {
                 Vec::new()
             },
@@ -125,7 +128,7 @@ impl Status {
         let settled = self.sources_read
             && self.api_errors.is_empty()
             && self.unfinished.is_empty()
-            && self.pods.iter().all(|pod| pod.ready && pod.errors.is_empty())
+            && self.pods.iter().all(Pod::is_well)
             && self.leftovers.iter().all(|leftover| leftover.state == Fate::Kept);
         match (&self.manifest_errors[..], settled) {
             ([], true) => Exit::Fine,
@@ -136,6 +139,10 @@ impl Status {
 }
 
 impl Pod {
+    pub(super) fn is_well(&self) -> bool {
+        self.ready && self.errors.is_empty()
+    }
+
     fn new(
         reconciler: &Reconciler,
         uid: &PodUid,

@@ -40,7 +40,7 @@ impl<'a> Site<'a> {
             if occupant == Occupant::Kubelet { Mandate::CleanBeside } else { Mandate::Clean };
         let sources = Sources::open(options, &root.path, &mut config)?;
         if let Some(socket) = &options.runtime_endpoint {
-            Cri(socket.0.clone()).ready_pods().map_err(Error::Runtime)?;
+            Cri::new(socket.0.clone()).ready_pods().map_err(Error::Runtime)?;
         }
         // A driver knows its mounts by the paths that the kubelet gave it, links and all.
         let drivers = Drivers::new(std::path::absolute(given)?, Objects::default());
@@ -57,7 +57,7 @@ impl<'a> Site<'a> {
         let peers = Peers {
             drivers: self.drivers.clone(),
             cluster: self.sources.cluster().cloned(),
-            runtime: self.options.runtime_endpoint.as_ref().map(|it| Cri(it.0.clone())),
+            runtime: self.options.runtime_endpoint.as_ref().map(|it| Cri::new(it.0.clone())),
             kubelet: Some(Kubelet::new(self.root.path.clone())),
             ..Peers::default()
         };

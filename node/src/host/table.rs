@@ -3,13 +3,19 @@
 use std::ffi::OsString;
 use std::os::unix::ffi::OsStringExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::{fs, io};
+
+use crate::shared_reading::SharedReading;
 
 /// This process's table.
 pub(crate) const OURS: &str = "/proc/self/mountinfo";
 
 /// The table comes a page at a time, so a read can miss one mount while others change.
 const MOST_REREADS: usize = 3;
+
+/// All the mounts, as one pass over the table showed them.
+type Reading = Result<Arc<[Mount]>, Arc<io::Error>>;
 
 /// One line of the table. Options are left out, since they may hold a password.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -37,7 +43,7 @@ impl Mount {
 
 /// The mounts in the table `file` that are `relevant`.
 pub(crate) fn read(file: &Path, relevant: impl Fn(&Mount) -> bool) -> io::Result<Vec<Mount>> {
-    read_until_steady(|| fs::read(file), relevant)
+    read_until_steady(|| read_once(file), relevant)
         .map_err(|error| io::Error::new(error.kind(), format!("{}: {error}", file.display())))
 }
 
@@ -55,13 +61,20 @@ pub(crate) fn read_busy(path: &Path) -> io::Result<Vec<Mount>> {
     })
 }
 
+fn read_once(file: &Path) -> Reading {
+    static SHARED: SharedReading<Reading> = SharedReading::new();
+    let read = || Ok(parse(&fs::read(file)?)?.into());
+    if file == Path::new(OURS) { SHARED.get(read) } else { read() }
+}
+
 fn read_until_steady(
-    mut bytes: impl FnMut() -> io::Result<Vec<u8>>,
+    mut reading: impl FnMut() -> Reading,
     relevant: impl Fn(&Mount) -> bool,
 ) -> io::Result<Vec<Mount>> {
     // Other mounts come and go all the time on a busy node, and must not fail the read.
     let mut read = || -> io::Result<Vec<Mount>> {
-        Ok(parse(&bytes()?)?.into_iter().filter(&relevant).collect())
+        let all = reading().map_err(|error| io::Error::new(error.kind(), error))?;
+        Ok(all.iter().filter(|mount| relevant(mount)).cloned().collect())
     };
     let mut last = read()?;
     for _ in 0..MOST_REREADS {
@@ -129,7 +142,7 @@ mod tests {
     /// Reads the mounts under `/pods` from successive `tables`, and counts the reads.
     fn read_from(tables: &[String]) -> (io::Result<Vec<u64>>, usize) {
         let mut unread = tables.iter();
-        let next = || Ok(unread.next().unwrap().clone().into_bytes());
+        let next = || Ok(parse(unread.next().unwrap().as_bytes())?.into());
         let mounts = read_until_steady(next, |mount| mount.point.starts_with("/pods"));
         let ids = mounts.map(|mounts| mounts.iter().map(|mount| mount.id).collect());
         (ids, tables.len() - unread.len())

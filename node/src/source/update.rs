@@ -31,8 +31,14 @@ impl Sources {
         Self(sources.iter().map(|source| (source.clone(), None)).collect())
     }
 
-    pub(crate) fn note(&mut self, source: SourceId, remarks: Remarks) {
+    /// Returns the pods of which something else is said than before.
+    pub(crate) fn note(&mut self, source: SourceId, remarks: Remarks) -> Vec<PodUid> {
+        let before = self.0.remove(&source).flatten().unwrap_or_default().unbuilt;
+        let pods = before.keys().chain(remarks.unbuilt.keys());
+        let differs = |pod: &&PodUid| before.get(*pod) != remarks.unbuilt.get(*pod);
+        let changed = pods.filter(differs).cloned().collect();
         self.0.insert(source, Some(remarks));
+        changed
     }
 
     /// Whether each has told of its pods, or of why it cannot.

@@ -7,7 +7,7 @@ use alloc::collections::{BTreeMap, BTreeSet};
 use alloc::vec::Vec;
 use core::cell::RefCell;
 
-use mountright_model::{ErrorKind, Event, NodeName, Plugin, PodVolume, Slot, SubPath};
+use mountright_model::{ErrorKind, Event, NodeName, Plugin, PodUid, PodVolume, Slot, SubPath};
 use proptest::bool::weighted;
 use proptest::collection;
 use proptest::prelude::*;
@@ -148,8 +148,11 @@ impl Run {
     }
 
     fn input(&mut self, input: Input) {
-        let commands = self.reconciler.handle(input.clone());
+        let (before, mut noted) = (self.reconciler.clone(), BTreeSet::new());
+        let mut note = |subject: &Subject| _ = noted.insert(subject.clone());
+        let commands = self.reconciler.handle_noting(input.clone(), &mut note);
         self.obey(commands);
+        self.check_notes(&before, &noted);
 
         let mut afresh = self.reconciler.clone();
         assert_eq!(afresh.plan_afresh(), [], "left unplanned by {input:?}");
@@ -184,6 +187,26 @@ impl Run {
                 Command::ClearTimer(subject) => assert!(self.timers.remove(&subject).is_some()),
                 Command::Notice(_) => {}
             }
+        }
+    }
+
+    /// No leftover appears, and no pod comes, goes or ceases to be well, unless it was noted.
+    fn check_notes(&self, before: &Reconciler, noted: &BTreeSet<Subject>) {
+        let now = &self.reconciler;
+        for subject in now.leftovers().keys() {
+            assert!(noted.contains(subject) || before.leftover(subject).is_some(), "{subject}");
+        }
+        let is_noted = |pod: &&PodUid| {
+            noted.iter().any(|subject| {
+                matches!(subject, Subject::Pod(it) | Subject::Slot(Slot { pod: it, .. }) if it == *pod)
+            })
+        };
+        for pod in before.pods().chain(now.pods()).filter(|pod| !is_noted(pod)) {
+            let [was_well, is_well] = [before, now].map(|reconciler| {
+                let status = reconciler.pod_status(pod).expect("it came or went unnoted");
+                status.hindrance.is_none() && status.errors().is_empty()
+            });
+            assert!(is_well || !was_well, "{pod}");
         }
     }
 

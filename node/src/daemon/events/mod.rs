@@ -58,10 +58,15 @@ impl Herald {
         Self { source, standing: BTreeMap::new() }
     }
 
-    /// The warnings to post at `now`.
-    pub(super) fn review(&mut self, reconciler: &Reconciler, now: Instant) -> Vec<News> {
+    /// The warnings to post at `now`. Any pod that is not among `pods` is taken to have none.
+    pub(super) fn review<'a>(
+        &mut self,
+        reconciler: &Reconciler,
+        pods: impl Iterator<Item = &'a PodUid>,
+        now: Instant,
+    ) -> Vec<News> {
         let before = std::mem::take(&mut self.standing);
-        let pods: Vec<_> = reconciler.pods().filter_map(|uid| self.pod(reconciler, uid)).collect();
+        let pods: Vec<_> = pods.filter_map(|uid| self.pod(reconciler, uid)).collect();
         let mut due = Vec::new();
         for (news, patience) in pods.into_iter().flat_map(|pod| troubles::of(reconciler, pod)) {
             let key = News { message: gist(&news.message), ..news.clone() };
@@ -73,6 +78,14 @@ impl Herald {
             }
         }
         due
+    }
+
+    /// The pods of which a warning holds.
+    pub(super) fn troubled_pods(&self) -> impl Iterator<Item = &PodUid> {
+        self.standing.keys().filter_map(|news| match &news.about {
+            About::Pod(_, uid) => Some(uid),
+            About::Claim(..) | About::Volume(_) => None,
+        })
     }
 
     /// When a warning falls due, if nothing changes.

@@ -134,7 +134,7 @@ impl Node {
     /// What has been posted since the last call, once `time` has passed.
     fn after(&mut self, time: Duration) -> Vec<String> {
         self.now += time;
-        self.posted.extend(self.herald.review(&self.reconciler, self.now));
+        self.posted.extend(self.herald.review(&self.reconciler, self.reconciler.pods(), self.now));
         let line = |Notice { about, severity, reason, message }| {
             format!("{severity:?} {reason} on {} {}: {message}", about.kind, about.name.name)
         };

@@ -1,6 +1,7 @@
 //! What each call does, and the log of calls.
 
 use std::fs::{self, File};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -11,7 +12,7 @@ use tonic::Status;
 
 use crate::call::Call;
 use crate::fault::Fault;
-use crate::ledger::{Ledger, Publication, Stage};
+use crate::ledger::{Ledger, Publication, Stage, Volume};
 use crate::rules::{Rules, is_inline, require};
 use crate::store::{self, Store, is_mounted};
 use crate::wire::{
@@ -20,6 +21,9 @@ use crate::wire::{
     VolumeUsage,
 };
 use crate::{Capability, Options, StoreKind};
+
+/// Volumes share this many locks.
+const TURNS: usize = 64;
 
 pub(crate) enum Failure {
     /// The caller broke a rule.
@@ -39,8 +43,9 @@ pub(crate) struct Driver {
     pub(crate) options: Options,
     boot: String,
     log: File,
-    /// Held for the whole of an effect, so that effects never interleave.
     ledger: Mutex<Ledger>,
+    /// A volume's is held for the whole of an effect, so that effects on it never interleave.
+    turns: [Mutex<()>; TURNS],
     /// The requests that a fault is holding up.
     hanging: Mutex<Vec<Value>>,
 }
@@ -72,6 +77,7 @@ impl Driver {
             boot: fs::read_to_string("/proc/sys/kernel/random/boot_id")?.trim().to_owned(),
             log: File::options().append(true).create(true).open(options.state.join("calls"))?,
             ledger: Mutex::new(Ledger::open(&options.state.join("ledger.json"))?),
+            turns: [const { Mutex::new(()) }; TURNS],
             hanging: Mutex::default(),
             options,
         })
@@ -147,11 +153,17 @@ impl Driver {
         (&self.log).write_all(format!("{entry}\n").as_bytes()).expect("the log of calls is lost");
     }
 
-    fn volume(&self, id: &str) -> Answer<(MutexGuard<'_, Ledger>, Rules<'_>, Store)> {
+    fn volume(&self, id: &str) -> Answer<(MutexGuard<'_, ()>, Rules<'_>, Store)> {
         require(!id.is_empty(), "there is no volume ID")?;
-        let ledger = lock(&self.ledger);
-        let rules = Rules { options: &self.options, boot: &self.boot, volume: ledger.get(id) };
-        Ok((ledger, rules, Store::new(&self.options.state, id)))
+        let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(id);
+        let turn = lock(&self.turns[hash as usize % TURNS]);
+        let volume = lock(&self.ledger).get(id);
+        let rules = Rules { options: &self.options, boot: &self.boot, volume };
+        Ok((turn, rules, Store::new(&self.options.state, id)))
+    }
+
+    fn edit(&self, id: &str, change: impl FnOnce(&mut Volume)) -> Answer<()> {
+        Ok(lock(&self.ledger).edit(id, change)?)
     }
 
     pub(crate) fn unknown_method(&self, (): &()) -> Answer<()> {
@@ -186,11 +198,11 @@ impl Driver {
     }
 
     pub(crate) fn stage(&self, request: &StageRequest) -> Answer<()> {
-        let (mut ledger, rules, store) = self.volume(&request.volume_id)?;
+        let (_turn, rules, store) = self.volume(&request.volume_id)?;
         rules.stage(request)?;
         let path = &request.staging_target_path;
         let stage = Stage { path: path.clone(), boot: self.boot.clone() };
-        ledger.edit(&request.volume_id, |volume| volume.staged = Some(stage))?;
+        self.edit(&request.volume_id, |volume| volume.staged = Some(stage))?;
         if let Some(how) = request.volume_capability.as_ref().and_then(|it| it.mount.as_ref())
             && self.options.store == StoreKind::Disk
             && !is_mounted(path)
@@ -201,10 +213,10 @@ impl Driver {
     }
 
     pub(crate) fn publish(&self, request: &PublishRequest) -> Answer<()> {
-        let (mut ledger, rules, store) = self.volume(&request.volume_id)?;
+        let (_turn, rules, store) = self.volume(&request.volume_id)?;
         rules.publish(request)?;
         let (target, read_only) = (&request.target_path, request.readonly);
-        ledger.edit(&request.volume_id, |volume| {
+        self.edit(&request.volume_id, |volume| {
             volume.published.insert(target.clone(), Publication { read_only });
         })?;
         if is_mounted(target) {
@@ -221,24 +233,24 @@ impl Driver {
     }
 
     pub(crate) fn unpublish(&self, request: &PathRequest) -> Answer<()> {
-        let (mut ledger, rules, _) = self.volume(&request.volume_id)?;
+        let (_turn, rules, _) = self.volume(&request.volume_id)?;
         rules.unpublish(request)?;
         store::unmount(&request.path)?;
         store::remove_target(&request.path)?;
-        Ok(ledger.edit(&request.volume_id, |volume| {
+        self.edit(&request.volume_id, |volume| {
             volume.published.remove(&request.path);
-        })?)
+        })
     }
 
     pub(crate) fn unstage(&self, request: &PathRequest) -> Answer<()> {
-        let (mut ledger, rules, _) = self.volume(&request.volume_id)?;
+        let (_turn, rules, _) = self.volume(&request.volume_id)?;
         rules.unstage(request)?;
         store::unmount(&request.path)?;
-        Ok(ledger.edit(&request.volume_id, |volume| volume.staged = None)?)
+        self.edit(&request.volume_id, |volume| volume.staged = None)
     }
 
     pub(crate) fn expand(&self, request: &ExpandRequest) -> Answer<Expanded> {
-        let (_ledger, rules, store) = self.volume(&request.volume_id)?;
+        let (_turn, rules, store) = self.volume(&request.volume_id)?;
         rules.expand(request)?;
         let capacity_bytes = request.capacity_range.as_ref().map_or(0, |it| it.required_bytes);
         store.grow(&request.volume_path, capacity_bytes.unsigned_abs())?;
@@ -246,7 +258,7 @@ impl Driver {
     }
 
     pub(crate) fn stats(&self, request: &PathRequest) -> Answer<VolumeStats> {
-        let (_ledger, rules, _) = self.volume(&request.volume_id)?;
+        let (_turn, rules, _) = self.volume(&request.volume_id)?;
         rules.announced(Capability::Stats)?;
         // No breach: statistics may cross a teardown.
         if !rules.volume.published.contains_key(&request.path) {
@@ -266,14 +278,15 @@ impl Driver {
     }
 
     pub(crate) fn attach(&self, id: &str) -> Result<(), Status> {
-        let answer = lock(&self.ledger).edit(id, |volume| volume.attached = true);
-        self.conclude("Attach", &json!({"volume_id": id}), answer.map_err(Failure::from))
+        let answer =
+            self.volume(id).and_then(|_turn| self.edit(id, |volume| volume.attached = true));
+        self.conclude("Attach", &json!({"volume_id": id}), answer)
     }
 
     /// Detaches even a volume in use, as a cloud would, but marks that in the log.
     pub(crate) fn detach(&self, id: &str) {
-        let answer = self.volume(id).and_then(|(mut ledger, rules, _)| {
-            ledger.edit(id, |volume| volume.attached = false)?;
+        let answer = self.volume(id).and_then(|(_turn, rules, _)| {
+            self.edit(id, |volume| volume.attached = false)?;
             rules.detach()
         });
         let _ = self.conclude("Detach", &json!({"volume_id": id}), answer);

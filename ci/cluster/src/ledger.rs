@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 use serde::{Deserialize, Serialize};
 
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
@@ -50,6 +51,10 @@ impl Ledger {
         self.volumes.retain(|_, volume| *volume != Volume::default());
         let draft = self.file.with_extension("draft");
         fs::write(&draft, serde_json::to_vec(&self.volumes)?)?;
-        fs::rename(draft, &self.file)
+        // A rename over the old file would have ext4 write the new one out, with all calls waiting.
+        match renameat_with(CWD, &draft, CWD, &self.file, RenameFlags::EXCHANGE) {
+            Ok(()) => fs::remove_file(draft),
+            Err(_) => fs::rename(draft, &self.file),
+        }
     }
 }

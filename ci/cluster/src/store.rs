@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use nix::mount::MsFlags;
 use rustix::fs::{AtFlags, CWD, StatxAttributes, StatxFlags, statx};
 
 use crate::wire::MountVolume;
@@ -86,7 +87,11 @@ pub(crate) fn bind(source: &str, target: &str, read_only: bool) -> io::Result<()
     } else {
         File::options().append(true).create(true).open(target)?;
     }
-    run("mount", &["-o", if read_only { "bind,ro" } else { "bind" }, source, target]).map(drop)
+    if read_only {
+        // The tool keeps the source's other flags, which a bare remount would clear.
+        return run("mount", &["-o", "bind,ro", source, target]).map(drop);
+    }
+    Ok(nix::mount::mount(Some(source), target, None::<&str>, MsFlags::MS_BIND, None::<&str>)?)
 }
 
 pub(crate) fn unmount(path: &str) -> io::Result<()> {

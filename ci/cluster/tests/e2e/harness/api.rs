@@ -18,6 +18,7 @@ fn collection(kind: &str) -> String {
         "Node" | "PersistentVolume" => "api/v1",
         "CSIDriver" | "CSINode" | "VolumeAttachment" | "StorageClass" => "apis/storage.k8s.io/v1",
         "FlowSchema" | "PriorityLevelConfiguration" => "apis/flowcontrol.apiserver.k8s.io/v1",
+        "RuntimeClass" => "apis/node.k8s.io/v1",
         "TokenReview" => "apis/authentication.k8s.io/v1",
         _ => "api/v1/namespaces/default",
     };

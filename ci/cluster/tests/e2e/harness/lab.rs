@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
-use std::{fs, thread};
+use std::{env, fs, thread};
 
 use super::api::Api;
 use super::{Manager, ROOT, read, until};
@@ -52,7 +52,7 @@ impl Lab {
     }
 
     /// The folder in `/proc` of the lab's first process, which shows the lab's mounts.
-    pub(super) fn proc(&self) -> PathBuf {
+    pub(crate) fn proc(&self) -> PathBuf {
         Path::new("/proc").join(read(self.state.join("init")).split(' ').next().unwrap())
     }
 
@@ -61,7 +61,8 @@ impl Lab {
         let mut command = Command::new(SCRIPT);
         command.args(arguments).env("LAB_STATE", &self.state).env("LAB_NODE", "lab");
         // Below this verbosity, a kubelet is silent about orphaned pods that still have mounts.
-        command.env("LAB_V", "3").current_dir("/").output().unwrap()
+        let verbosity = env::var("LAB_V").unwrap_or_else(|_| "3".into());
+        command.env("LAB_V", verbosity).current_dir("/").output().unwrap()
     }
 
     /// Runs `kube-lab`, which must succeed, and returns what it printed.

@@ -1,0 +1,63 @@
+//! Pods that come and go for 10 minutes, each with new objects, among some that stay.
+//!
+//! A leak raises the floor of what the daemon holds. So the least of each measure in the last two
+//! minutes is compared with the least in the third and fourth, by when every pool has filled.
+
+use std::thread;
+use std::time::{Duration, Instant};
+
+use crate::daemon::{Daemon, Program};
+use crate::table::row;
+use crate::workload::{Kind, Workload, in_lab};
+
+const ROUNDS: u32 = 200;
+const ROUND: Duration = Duration::from_secs(3);
+const WINDOW: usize = ROUNDS as usize / 5;
+/// Of each kind.
+const RESIDENTS: usize = 10;
+const VISITORS: usize = 4;
+
+/// Each measure, and by how much it may rise. An allocator's heaps settle slowly; this much memory
+/// is about 180 bytes for each pod between the two windows.
+const MEASURES: [(&str, u64); 4] =
+    [("memory in KiB", 256), ("descriptors", 0), ("threads", 0), ("mounts", 0)];
+
+pub(crate) fn run() {
+    let mut samples = Vec::new();
+    in_lab(|lab| {
+        let daemon = Daemon::start(lab, Program::Mountright);
+        for load in Kind::ALL.map(|kind| Workload::new(lab, kind, RESIDENTS)) {
+            load.await_on_disk(&load.create_pods().0);
+        }
+        let (usage, began) = (daemon.usage(), Instant::now());
+        for round in 1..=ROUNDS {
+            let loads = Kind::ALL.map(|kind| Workload::new(lab, kind, VISITORS));
+            let pods = loads.each_ref().map(|load| load.create_pods().0);
+            for (load, pods) in loads.into_iter().zip(pods) {
+                load.await_on_disk(&pods);
+                load.delete_pods();
+                load.await_gone(&pods);
+                load.await_swept(&pods);
+                load.discard();
+            }
+            thread::sleep((ROUND * round).saturating_sub(began.elapsed()));
+            let mounts = lab.mount_table().len() as u64;
+            samples.push([usage.memory(), usage.descriptors(), usage.threads(), mounts]);
+        }
+        daemon.kill();
+    });
+
+    let (early, late) = (&samples[WINDOW..2 * WINDOW], &samples[samples.len() - WINDOW..]);
+    let (pods, mut grown) = (ROUNDS as usize * VISITORS * Kind::ALL.len(), Vec::new());
+    for (index, (measure, slack)) in MEASURES.into_iter().enumerate() {
+        let [early, late] = [early, late].map(|all| all.iter().map(|it| it[index]).min().unwrap());
+        let work = format!("Churn of {pods} pods, late beside early: {measure}");
+        let (change, is_met) = (format!("{:+}", late as i64 - early as i64), late <= early + slack);
+        row(
+            [&work, &late.to_string(), &early.to_string(), &change, &format!("≤ +{slack}")],
+            is_met,
+        );
+        grown.extend((!is_met).then_some(measure));
+    }
+    assert!(grown.is_empty(), "these grew: {grown:?}");
+}

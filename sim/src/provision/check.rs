@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
 use super::player::first_state;
-use super::search::{Ending, Tree};
+use super::search::{Ending, Search};
 use super::space::Space;
 use super::{Guard, Scenario, World};
 use crate::limits::Limits;
@@ -65,10 +65,10 @@ impl Check {
 
     fn search(&self, mut progress: impl FnMut(usize)) -> Report<Scenario> {
         let mut space = Space::new(&self.world.0, &self.without, Freedom::Budgeted);
-        let mut tree = Tree::new(first_state(&mut space), Scope::Everything);
+        let mut search = Search::new(first_state(&mut space), Scope::Everything);
         let (mut unreached, mut seen) = (self.world.0.reach.clone(), Vec::new());
         let (began, mut visited) = (Instant::now(), 0);
-        let ending = tree.search(&mut space, |space, state, count| {
+        let ending = search.run(&mut space, |space, state, count| {
             space.cross_out(state, &mut unreached, &mut seen);
             visited += 1;
             if visited % STRIDE == 1 {
@@ -92,8 +92,8 @@ impl Check {
         Report {
             world: self.world.name().into(),
             verdict: Verdict::of(&violations, shortfall.as_deref()),
-            states: tree.len(),
-            transitions: tree.transitions,
+            states: search.len(),
+            transitions: search.transitions,
             violations,
             shortfall,
             crashed_after: BTreeSet::new(),

@@ -8,7 +8,7 @@ use std::fmt::Write;
 use std::ops::ControlFlow;
 
 use super::action::Action;
-use super::search::{Ending, Tree};
+use super::search::{Ending, Search};
 use super::space::{Edge, Space, State};
 use super::world::Definition;
 use crate::Property;
@@ -40,7 +40,7 @@ pub(super) struct Run {
 
 fn settle(space: &mut Space<'_>, from: State) -> Ending {
     let go_on = |_: &Space<'_>, _, _| ControlFlow::<Infallible>::Continue(());
-    let Ok(ending) = Tree::new(from, Scope::Undisturbed).search(space, go_on);
+    let Ok(ending) = Search::new(from, Scope::Undisturbed).run(space, go_on);
     ending
 }
 
@@ -129,7 +129,7 @@ impl Run {
 /// The shortest undisturbed way to take the step that has these words.
 fn reach(space: &mut Space<'_>, from: State, words: &str) -> Option<Vec<Edge>> {
     let (last, mut path) =
-        Tree::new(from, Scope::Undisturbed).grow(space, |space, _, edges, _| {
+        Search::new(from, Scope::Undisturbed).grow(space, |space, _, edges, _| {
             let found = edges.iter().find(|it| space.action(it.action).words(space.world) == words);
             found.map_or(ControlFlow::Continue(()), |it| ControlFlow::Break(*it))
         })?;

@@ -5,13 +5,11 @@ use std::ops::ControlFlow;
 use super::space::{Edge, Space, State};
 use crate::property::Breach;
 use crate::search::fairness::{Graph, Node};
-use crate::search::{Interner, Scope};
+use crate::search::{Scope, Tree};
 
-/// The states seen so far, in the order of their distance from the first.
-pub(super) struct Tree {
+pub(super) struct Search {
     scope: Scope,
-    states: Interner<State>,
-    parents: Vec<Node>,
+    tree: Tree<State>,
     expanded: Node,
     graph: Graph,
     pub(super) transitions: u64,
@@ -26,15 +24,13 @@ pub(super) struct Ending {
     pub(super) cycle: Vec<Edge>,
 }
 
-impl Tree {
+impl Search {
     pub(super) fn new(start: State, scope: Scope) -> Self {
-        let (mut states, graph) = (Interner::default(), Graph::default());
-        states.insert(start);
-        Self { scope, states, parents: vec![0], expanded: 0, graph, transitions: 0 }
+        Self { scope, tree: Tree::new(start), expanded: 0, graph: Graph::default(), transitions: 0 }
     }
 
     pub(super) fn len(&self) -> usize {
-        self.states.len()
+        self.tree.len()
     }
 
     /// Shows `visit` each state with all its steps and the number of states so far, until it
@@ -44,8 +40,8 @@ impl Tree {
         space: &mut Space<'_>,
         mut visit: impl FnMut(&Space<'_>, State, &[Edge], usize) -> ControlFlow<T>,
     ) -> Option<(T, Vec<Edge>)> {
-        while (self.expanded as usize) < self.len() {
-            let (node, state) = (self.expanded, *self.states.get(self.expanded));
+        while let Some(state) = self.tree.get(self.expanded) {
+            let node = self.expanded;
             let edges = space.successors(state);
             if let ControlFlow::Break(value) = visit(space, state, &edges, self.len()) {
                 return Some((value, self.path_to(space, node)));
@@ -53,8 +49,7 @@ impl Tree {
             for edge in edges {
                 if self.follows(&edge) {
                     self.transitions += 1;
-                    let (target, is_new) = self.states.insert(edge.target);
-                    self.parents.extend(is_new.then_some(node));
+                    let (target, _) = self.tree.add(edge.target, node);
                     edge.actor.into_iter().for_each(|actor| self.graph.push_edge(actor, target));
                 }
             }
@@ -65,7 +60,7 @@ impl Tree {
     }
 
     /// Searches until a property breaks, or `supervise` stops it, or nothing is left.
-    pub(super) fn search<Reason>(
+    pub(super) fn run<Reason>(
         &mut self,
         space: &mut Space<'_>,
         mut supervise: impl FnMut(&Space<'_>, State, usize) -> ControlFlow<Reason>,
@@ -87,7 +82,7 @@ impl Tree {
             nearest = nearest.min(nodes[0]);
             let nearer = nodes.iter().take_while(|it| worst.as_ref().is_none_or(|w| **it < w.0));
             let mut missed =
-                nearer.filter_map(|it| Some((*it, space.missed_goal(*self.states.get(*it))?)));
+                nearer.filter_map(|it| Some((*it, space.missed_goal(self.tree.state(*it))?)));
             if let Some((node, breach)) = missed.next() {
                 worst = Some((node, breach, nodes.to_vec()));
             }
@@ -108,13 +103,8 @@ impl Tree {
     }
 
     fn path_to(&self, space: &mut Space<'_>, node: Node) -> Vec<Edge> {
-        let up = |node: &Node| (*node != 0).then(|| self.parents[*node as usize]);
-        let nodes: Vec<Node> = std::iter::successors(Some(node), up).collect();
-        nodes
-            .windows(2)
-            .rev()
-            .map(|it| self.hop(space, it[1], it[0], |e| self.follows(e)))
-            .collect()
+        let nodes = self.tree.way_to(node);
+        nodes.windows(2).map(|it| self.hop(space, it[0], it[1], |e| self.follows(e))).collect()
     }
 
     fn hop(
@@ -124,7 +114,7 @@ impl Tree {
         to: Node,
         suits: impl Fn(&Edge) -> bool,
     ) -> Edge {
-        let mut edges = space.successors(*self.states.get(from)).into_iter().filter(suits);
-        edges.find(|it| it.target == *self.states.get(to)).expect("transitions are pure")
+        let mut edges = space.successors(self.tree.state(from)).into_iter().filter(suits);
+        edges.find(|it| it.target == self.tree.state(to)).expect("transitions are pure")
     }
 }

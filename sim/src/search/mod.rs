@@ -8,6 +8,7 @@ pub(crate) mod reduction;
 mod space;
 #[cfg(test)]
 mod tests;
+mod tree;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::ControlFlow;
@@ -16,6 +17,7 @@ use mountright_model::EffectKind;
 
 use self::fairness::{Graph, Node};
 pub(crate) use self::space::{ActionId, Edge, Interner, Packed, Space};
+pub(crate) use self::tree::Tree;
 use crate::action::{Action, Cost};
 use crate::property::{Property, unmet_goals};
 use crate::world::Reduction;
@@ -64,37 +66,10 @@ pub(crate) struct Findings<Reason> {
     pub(crate) census: [(&'static str, usize); 4],
 }
 
-/// The states seen so far, in the order of their distance from the first.
-pub(crate) struct Tree {
-    states: Interner<Packed>,
-    parents: Vec<Node>,
-}
-
-impl Tree {
-    pub(crate) fn new(start: Packed) -> Self {
-        let mut tree = Self { states: Interner::default(), parents: Vec::new() };
-        tree.add(start, 0);
-        tree
-    }
-
-    pub(crate) fn add(&mut self, state: Packed, parent: Node) -> (Node, bool) {
-        let (node, is_new) = self.states.insert(state);
-        if is_new {
-            self.parents.push(parent);
-        }
-        (node, is_new)
-    }
-
-    pub(crate) fn get(&self, node: Node) -> Option<Packed> {
-        ((node as usize) < self.states.len()).then(|| *self.states.get(node))
-    }
-
+impl Tree<Packed> {
     /// The steps that first led to `node`. They are found again, since storing them costs memory.
     pub(crate) fn path_to(&self, space: &mut Space<'_>, scope: Scope, node: Node) -> Vec<Edge> {
-        let up = |node: &Node| (*node != 0).then(|| self.parents[*node as usize]);
-        let mut nodes: Vec<Node> = std::iter::successors(Some(node), up).collect();
-        nodes.reverse();
-        nodes
+        self.way_to(node)
             .windows(2)
             .flat_map(|pair| self.hop(space, pair[0], pair[1], |edge| scope.follows(edge)))
             .collect()
@@ -109,14 +84,13 @@ impl Tree {
         suits: impl Fn(&Edge) -> bool,
     ) -> Vec<Edge> {
         let (mut edges, mut scratch) = (Vec::new(), Vec::new());
-        space.successors(*self.states.get(from), &mut edges);
+        space.successors(self.state(from), &mut edges);
         let mut hops = edges.into_iter().filter(suits).map(|edge| {
             Vec::from_iter(std::iter::successors(Some(edge), |last| {
                 space.forced_step(last.target, &mut scratch)
             }))
         });
-        let found =
-            hops.find(|hop| hop.last().is_some_and(|last| last.target == *self.states.get(to)));
+        let found = hops.find(|hop| hop.last().is_some_and(|last| last.target == self.state(to)));
         found.expect("transitions are pure")
     }
 }
@@ -131,7 +105,7 @@ struct Search<'s, 'a> {
     space: &'s mut Space<'a>,
     scope: Scope,
     aim: Aim,
-    tree: Tree,
+    tree: Tree<Packed>,
     graph: Graph,
     transitions: u64,
     scratch: Vec<Edge>,
@@ -176,7 +150,7 @@ pub(crate) fn search<Reason>(
         node += 1;
         // Small searches are supervised at every state, so that small limits hold too.
         if (node < STRIDE || node % STRIDE == 0) && search.tree.get(node).is_some() {
-            cut_short = supervise(search.tree.states.len()).break_value();
+            cut_short = supervise(search.tree.len()).break_value();
         }
     }
     search.conclude(cut_short)
@@ -244,7 +218,7 @@ impl Search<'_, '_> {
                 if wants_one && nearest.values().any(|(best, _)| *best < node) {
                     return;
                 }
-                let state = self.space.unpack(*self.tree.states.get(node));
+                let state = self.space.unpack(self.tree.state(node));
                 for (property, _) in unmet_goals(self.space.setting, &state) {
                     if nearest.get(&property).is_none_or(|(best, _)| node < *best) {
                         nearest.insert(property, (node, nodes.to_vec()));
@@ -296,7 +270,7 @@ impl Search<'_, '_> {
             if let Action::Effect(_, kind, None) = action { Some(*kind) } else { None }
         });
         Findings {
-            states: self.tree.states.len(),
+            states: self.tree.len(),
             transitions: self.transitions,
             traces,
             cut_short,

@@ -20,7 +20,7 @@ const VISITORS: usize = 4;
 /// Each measure, and by how much it may rise. An allocator's heaps settle slowly; this much memory
 /// is about 180 bytes for each pod between the two windows.
 const MEASURES: [(&str, u64); 4] =
-    [("memory in KiB", 256), ("descriptors", 0), ("threads", 0), ("mounts", 0)];
+    [("anonymous memory in KiB", 256), ("descriptors", 0), ("threads", 0), ("mounts", 0)];
 
 pub(crate) fn run() {
     let mut samples = Vec::new();
@@ -42,7 +42,7 @@ pub(crate) fn run() {
             }
             thread::sleep((ROUND * round).saturating_sub(began.elapsed()));
             let mounts = lab.mount_table().len() as u64;
-            samples.push([usage.memory(), usage.descriptors(), usage.threads(), mounts]);
+            samples.push([usage.own_memory(), usage.descriptors(), usage.threads(), mounts]);
         }
         daemon.kill();
     });

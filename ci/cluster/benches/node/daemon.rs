@@ -98,7 +98,12 @@ impl Usage {
 
     /// Resident memory in KiB, with the pages of the program itself.
     pub(crate) fn memory(&self) -> u64 {
-        self.field("smaps_rollup", "Rss:").trim_end_matches("kB").trim().parse().unwrap()
+        self.kibibytes("Rss:")
+    }
+
+    /// Without the pages of files, which the kernel may take back and so hide a leak.
+    pub(crate) fn own_memory(&self) -> u64 {
+        self.kibibytes("Anonymous:") + self.kibibytes("Swap:")
     }
 
     pub(crate) fn descriptors(&self) -> u64 {
@@ -107,6 +112,10 @@ impl Usage {
 
     pub(crate) fn threads(&self) -> u64 {
         fs::read_dir(self.path("task")).unwrap().count() as u64
+    }
+
+    fn kibibytes(&self, name: &str) -> u64 {
+        self.field("smaps_rollup", name).trim_end_matches("kB").trim().parse().unwrap()
     }
 
     fn field(&self, file: &str, name: &str) -> String {

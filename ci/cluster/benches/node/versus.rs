@@ -102,10 +102,11 @@ pub(crate) fn running_pods() {
             }
             thread::sleep(SETTLING);
             let usage = daemon.usage();
-            let before = usage.cpu();
+            let (before, memory) = (usage.cpu(), usage.memory());
             thread::sleep(idling);
             figures.cpu.add_time((usage.cpu() - before).div_f64(idling.as_secs_f64() / 60.0));
-            figures.memory.add_memory(usage.memory());
+            // The longer wait must not pay off in pages that the kernel has taken back.
+            figures.memory.add_memory(usage.memory().max(memory));
         }
         let mut unthrottled = Samples::default();
         for _ in 0..RESTARTS {

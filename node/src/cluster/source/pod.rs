@@ -55,6 +55,11 @@ pub(super) fn essence(mut pod: api::Pod) -> Option<(PodUid, api::Pod)> {
     let uid = PodUid::new(pod.metadata.uid.as_deref()?).ok()?;
     (pod.metadata.managed_fields, pod.metadata.resource_version) = (None, None);
     pod.status = pod.status.map(|it| api::PodStatus { phase: it.phase, ..Default::default() });
+    // Parsing leaves room for more, and each of these takes kilobytes.
+    if let Some(spec) = &mut pod.spec {
+        spec.containers.shrink_to_fit();
+        spec.volumes.iter_mut().for_each(Vec::shrink_to_fit);
+    }
     Some((uid, pod))
 }
 

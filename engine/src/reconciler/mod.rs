@@ -11,6 +11,7 @@ mod plan_cloud;
 mod plan_growth;
 mod plan_lost;
 mod plan_stage;
+mod query;
 mod schedule;
 mod status;
 mod success;

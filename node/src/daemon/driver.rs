@@ -24,7 +24,7 @@ use super::sharing::Sharing;
 use super::status::Status;
 use super::timers::Timers;
 use super::workers::Workers;
-use super::{Exit, Fatal, Format, Lifetime, Message, Settings, survey};
+use super::{Exit, Fatal, Format, Lifetime, Message, Settings, heap, survey};
 use crate::holds::{Held, Holds};
 use crate::source::{Sources, Update};
 
@@ -101,18 +101,23 @@ impl Driver {
         }
         let mut manager = Manager::tell_ready()?;
         let mut shown = None;
-        let mut report_at = None;
+        let (mut report_at, mut trim_at) = (None, None);
         loop {
-            match self.step(inbox, report_at.into_iter().chain(self.desk.review_at()).min())? {
+            let limit = [report_at, trim_at, self.desk.review_at()].into_iter().flatten().min();
+            match self.step(inbox, limit)? {
                 Turn::Stop => return Ok(Exit::Fine),
                 Turn::Changed => {
                     self.desk.note_change();
                     let soon = Instant::now() + REPORT_DELAY;
                     report_at = Some(report_at.map_or(soon, |at: Instant| at.min(soon)));
+                    trim_at = Some(Instant::now() + heap::LULL);
                 }
                 Turn::Idle => {}
             }
             let now = Instant::now();
+            if trim_at.take_if(|at| *at <= now).is_some() {
+                heap::trim();
+            }
             self.desk.review(&self.reconciler, &self.agenda, &self.root, now);
             if report_at.is_some_and(|at| at <= now) {
                 report_at = self.report(&mut manager, now);

@@ -4,6 +4,7 @@ mod agenda;
 mod desk;
 mod driver;
 mod events;
+mod heap;
 mod journal;
 mod meter;
 mod monitor;

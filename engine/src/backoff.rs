@@ -68,8 +68,8 @@ impl Backoff {
 }
 
 impl<S: Clone + Ord> Backoff<S> {
-    /// How long to wait for a [`SetTimer`](crate::Command::SetTimer): half a second, doubling up
-    /// to 122 s, without jitter and without end.
+    /// How long to wait for a [`SetTimer`](crate::Command::SetTimer) of this [`Pace`]. A backoff
+    /// is half a second, doubling up to 122 s, without jitter and without end.
     pub fn delay(&mut self, subject: &S, pace: Pace) -> Duration {
         let before = self.awaited.remove(subject).unwrap_or_default();
         match pace {

@@ -194,6 +194,10 @@ impl ActualState {
         }
     }
 
+    pub(super) fn is_retiring(&self, pod: &PodUid) -> bool {
+        self.folder(pod).is_some_and(|folder| folder.phase == FolderPhase::Retiring)
+    }
+
     #[inline]
     pub(super) fn is_unknown(&self, subject: &Subject) -> bool {
         !self.unknown.is_empty() && self.unknown.contains(subject)

@@ -13,11 +13,6 @@ use crate::task::Identity;
 use crate::{Problem, Subject};
 
 impl Reconciler {
-    /// The sources that have not listed all their pods, or can no longer say what they lack.
-    pub fn unloaded_sources(&self) -> impl Iterator<Item = &SourceId> {
-        self.config.sources.difference(&self.loaded)
-    }
-
     /// Whether every folder that was in the root at the start has been read.
     pub fn is_reconstructed(&self) -> bool {
         self.actual.unknown().all(|subject| matches!(subject, Subject::Slot(_)))

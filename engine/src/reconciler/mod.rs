@@ -4,6 +4,7 @@ mod actual;
 mod census;
 mod desired;
 mod in_use;
+mod news;
 mod outcome;
 mod plan;
 mod plan_clean;
@@ -17,16 +18,17 @@ mod status;
 mod success;
 #[cfg(test)]
 mod tests;
+mod touch;
 
 use alloc::collections::BTreeSet;
 use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::mem;
 
-use mountright_model::{Event, ObjectRef, Pod, PodUid, SourceId, StageFolder, UniqueName};
+use mountright_model::{Event, SourceId, UniqueName};
 use serde::{Deserialize, Serialize};
 
-use self::actual::{ActualState, Binding, Pair};
+use self::actual::ActualState;
 use self::desired::DesiredState;
 use self::in_use::InUse;
 use self::plan::Plan;
@@ -143,135 +145,6 @@ impl Reconciler {
         let mut turn = Turn::default();
         self.touch_everything(&mut turn);
         self.act(turn, &mut |_| {})
-    }
-
-    fn learn(&mut self, event: Event, turn: &mut Turn) {
-        match event {
-            Event::PodListed(source, pod) => self.list_pod(source, pod, turn),
-            Event::PodUnlisted(source, pod) => {
-                self.touch_pod(&pod, turn);
-                let notices = self.desired.unlist(&source, &pod);
-                turn.commands.extend(notices.into_iter().map(Command::Notice));
-            }
-            Event::SourceLoaded(source) if !self.loaded.contains(&source) => {
-                self.loaded.insert(source);
-                // Content that was unavailable may be known now.
-                for (slot, pair) in self.desired.readers() {
-                    self.schedule.forgive_pair(slot, pair.stage.as_ref(), &mut turn.commands);
-                }
-                self.touch_everything(turn);
-            }
-            Event::SourceUnreadable(source) => {
-                self.loaded.remove(&source);
-                self.touch_everything(turn);
-            }
-            Event::ObjectChanged(object) => self.refresh(&object, turn),
-            Event::SubPathWanted(slot, wanted) => {
-                if let Some(Pair { sub_paths, .. }) = self.actual.pair_mut(&slot) {
-                    // One mount point serves each entry of a container, whatever its path is now.
-                    sub_paths.retain(|it, _| {
-                        (&it.container, it.index) != (&wanted.container, wanted.index)
-                    });
-                    sub_paths.insert(wanted, Binding::Wanted);
-                    turn.touched.insert(Subject::Slot(slot));
-                }
-            }
-            Event::VolumesAttached(names) => {
-                for folder in self.folders_named(self.attached_hint.difference(&names)) {
-                    self.actual.doubt_attachment(&folder);
-                }
-                let changed = names.symmetric_difference(&self.attached_hint);
-                for folder in self.folders_named(changed) {
-                    self.touch_stage(&folder, turn);
-                }
-                self.attached_hint = names;
-            }
-            Event::SourceLoaded(_) | _ => {}
-        }
-    }
-
-    fn list_pod(&mut self, source: SourceId, pod: Arc<Pod>, turn: &mut Turn) {
-        let uid = pod.uid.clone();
-        if self.desired.pod(&uid).is_some_and(|known| known.source == source && known.pod == pod) {
-            return;
-        }
-        // Once for the volumes that it had, and once for those that it has.
-        self.touch_pod(&uid, turn);
-        let had: BTreeSet<_> =
-            self.desired.pairs(&uid).filter_map(|(_, pair)| pair.stage.clone()).collect();
-        let notices = self.desired.list(source, pod, &self.config);
-        turn.commands.extend(notices.into_iter().map(Command::Notice));
-        self.touch_pod(&uid, turn);
-
-        // A changed spec may well be the cure for a failure, so it need not wait out the backoff.
-        let pairs: Vec<_> =
-            self.desired.pairs(&uid).map(|(slot, pair)| (slot.clone(), pair.clone())).collect();
-        for (slot, pair) in pairs {
-            if let Some(folder) = pair.stage.as_ref().filter(|folder| !had.contains(folder)) {
-                self.doubt_if_reclaimed(folder, &uid);
-            }
-            if pair.payload().is_some() {
-                self.actual.mark_stale(&slot);
-            }
-            self.schedule.forgive_pair(&slot, pair.stage.as_ref(), &mut turn.commands);
-        }
-    }
-
-    /// Takes the news that `pod` has come to want a volume. If nobody did, and its unstaging is
-    /// still held up, it may have been detached by force, which a lagging watch need never show.
-    fn doubt_if_reclaimed(&mut self, folder: &StageFolder, pod: &PodUid) {
-        let mut wanted = self.desired.volume(folder).into_iter().flat_map(|volume| &volume.slots);
-        let is_held = self.actual.device(folder).is_some_and(|device| !device.slots.is_empty())
-            || self.actual.hidden_holder(folder).is_some();
-        if is_held && wanted.all(|slot| slot.pod == *pod) {
-            self.actual.doubt_attachment(folder);
-        }
-    }
-
-    /// Takes the news that `object` has changed, which may be the cure for a failure.
-    fn refresh(&mut self, object: &ObjectRef, turn: &mut Turn) {
-        let readers = self.desired.readers();
-        for (slot, pair) in readers.filter(|(_, it)| it.spec.objects().any(|read| read == object)) {
-            if pair.follows(object) {
-                self.actual.mark_stale(slot);
-            }
-            self.schedule.forgive_pair(slot, pair.stage.as_ref(), &mut turn.commands);
-            turn.touched.insert(Subject::Slot(slot.clone()));
-            turn.touched.extend(pair.stage.clone().map(Subject::Stage));
-        }
-    }
-
-    /// Touches a pod, its volumes, and what they share with other pods.
-    fn touch_pod(&self, pod: &PodUid, turn: &mut Turn) {
-        turn.touched.insert(Subject::Pod(pod.clone()));
-        let wanted = self.desired.pairs(pod).map(|(slot, pair)| (slot, &pair.stage));
-        let found = self.actual.pairs(pod).map(|(slot, pair)| (slot, &pair.stage));
-        for (slot, stage) in wanted.chain(found) {
-            turn.touched.insert(Subject::Slot(slot.clone()));
-            if let Some(folder) = stage {
-                self.touch_stage(folder, turn);
-            }
-        }
-    }
-
-    /// Touches a shared volume, and its place in each pod.
-    fn touch_stage(&self, folder: &StageFolder, turn: &mut Turn) {
-        turn.touched.insert(Subject::Stage(folder.clone()));
-        if folder.is_csi() {
-            turn.touched.insert(Subject::InUse);
-            turn.touched.extend(self.actual.vacated().keys().cloned().map(Subject::Slot));
-        }
-        let wanted = self.desired.volume(folder).into_iter().flat_map(|volume| &volume.slots);
-        let found = self.actual.device(folder).into_iter().flat_map(|device| &device.slots);
-        for slot in wanted.chain(found) {
-            turn.touched.extend([Subject::Pod(slot.pod.clone()), Subject::Slot(slot.clone())]);
-        }
-    }
-
-    fn touch_everything(&self, turn: &mut Turn) {
-        turn.touched.extend([Subject::PodList, Subject::StageList, Subject::InUse]);
-        turn.touched.extend(self.desired.subjects().chain(self.actual.subjects()));
-        turn.touched.extend(self.schedule.subjects().cloned());
     }
 
     /// Starts what the touched subjects call for: removals first, so that an old pod lets go of a

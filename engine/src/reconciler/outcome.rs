@@ -131,34 +131,6 @@ impl Reconciler {
         }
     }
 
-    fn touch(&self, subject: &Subject, turn: &mut Turn) {
-        turn.touched.insert(subject.clone());
-        match subject {
-            Subject::Pod(pod) => self.touch_pod(pod, turn),
-            Subject::Stage(folder) => self.touch_stage(folder, turn),
-            Subject::Slot(slot) => {
-                turn.touched.insert(Subject::Pod(slot.pod.clone()));
-                let found = self.actual.pair(slot).and_then(|pair| pair.stage.as_ref());
-                if let Some(folder) = found {
-                    self.touch_stage(folder, turn);
-                }
-            }
-            Subject::PodList | Subject::StageList | Subject::InUse => {}
-        }
-    }
-
-    /// Touches what may have waited for `known` to be scanned or identified.
-    fn touch_waiters(&self, known: &Subject, turn: &mut Turn) {
-        let frees_others = match known {
-            Subject::PodList | Subject::StageList | Subject::Slot(_) => true,
-            Subject::Pod(_) => !self.actual.unknown().any(|left| matches!(left, Subject::Pod(_))),
-            Subject::Stage(_) | Subject::InUse => false,
-        };
-        if frees_others {
-            self.touch_everything(turn);
-        }
-    }
-
     fn fail(&mut self, task: &Task, failure: &Failure) {
         let mismatch = matches!(failure.problem, Problem::OtherStore(_));
         let clean = failure.residue == Residue::Nothing;

@@ -96,6 +96,11 @@ impl Reconciler {
         }
     }
 
+    /// The sources that have not listed all their pods, or can no longer say what they lack.
+    pub fn unloaded_sources(&self) -> impl Iterator<Item = &SourceId> {
+        self.config.sources.difference(&self.loaded)
+    }
+
     pub(super) fn is_loaded(&self, source: &SourceId) -> bool {
         self.loaded.contains(source) || !self.guard(Guard::WaitForPodList)
     }
@@ -159,8 +164,7 @@ impl Reconciler {
         let pod = || Subject::Pod(slot.pod.clone());
         let pair = self.actual.pair(slot);
         if let Some(pair) = pair {
-            let phase = self.actual.folder(&slot.pod).map(|folder| folder.phase);
-            if pair.state == PairState::Released || phase == Some(FolderPhase::Retiring) {
+            if pair.state == PairState::Released || self.actual.is_retiring(&slot.pod) {
                 return self.plan_teardown(slot, pair);
             }
             if self.is_outdated(slot, pair) {

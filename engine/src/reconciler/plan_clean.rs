@@ -2,7 +2,6 @@
 
 use mountright_model::{PodUid, Slot, StageFolder};
 
-use super::actual::FolderPhase;
 use super::plan::{Plan, wait_for};
 use super::{Reconciler, Wait};
 use crate::task::{Listing, Task};
@@ -41,8 +40,7 @@ impl Reconciler {
     }
 
     fn clean_slot(&self, slot: &Slot) -> Plan {
-        let phase = self.actual.folder(&slot.pod).map(|folder| folder.phase);
-        let Some(pair) = self.actual.pair(slot).filter(|_| phase == Some(FolderPhase::Retiring))
+        let Some(pair) = self.actual.pair(slot).filter(|_| self.actual.is_retiring(&slot.pod))
         else {
             return Plan::Rest;
         };

@@ -4,7 +4,7 @@ use alloc::sync::Arc;
 
 use mountright_model::{Attach, Label, PodUid, Slot, StageFolder, VolumeSpec};
 
-use super::actual::{Attachment, Device, DeviceState, FolderPhase, MountLabel};
+use super::actual::{Attachment, Device, DeviceState, MountLabel};
 use super::desired::DesiredVolume;
 use super::plan::{Plan, is_same_store, wait_for};
 use super::{Reconciler, Wait};
@@ -185,9 +185,7 @@ impl Reconciler {
             return None;
         }
         // A pod that waits for its predecessor's folder to go may wait for ever, so it has no say.
-        let is_retiring = |slot: &Slot| {
-            self.actual.folder(&slot.pod).is_some_and(|it| it.phase == FolderPhase::Retiring)
-        };
+        let is_retiring = |slot: &Slot| self.actual.is_retiring(&slot.pod);
         let wanted = || {
             let voters = self.desired.sharers(volume).filter(|(slot, _)| !is_retiring(slot));
             voters.map(|(_, pair)| pair.spec.label.as_ref())

@@ -162,6 +162,7 @@ impl Trail {
 
     /// Begins at `top`, which is one of the layout's own literals.
     pub(crate) fn new(top: &'static str) -> Self {
+        debug_assert_eq!(check_relative(top), Ok(()));
         let mut text = String::with_capacity(Self::ROOM);
         text.push_str(top);
         Self(text)
@@ -170,6 +171,7 @@ impl Trail {
     /// Adds another of the layout's own literals.
     #[inline]
     pub(crate) fn then(self, literal: &'static str) -> Self {
+        debug_assert_eq!(check_relative(literal), Ok(()));
         self.push(literal)
     }
 

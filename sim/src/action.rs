@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use mountright_engine::TaskKind;
 use mountright_model::{EffectKind, Path, UniqueName};
 
-use crate::cleaner::Process;
+use crate::agent::Process;
 use crate::cluster::ControllerStep;
+use crate::effects::is_remote;
 use crate::host::{CloudStep, Verb};
 use crate::setting::{PodId, Setting, SubjectId, VolumeId};
 use crate::world::{CrashKind, FaultKind, Kind, Source, Trait};
@@ -248,37 +249,6 @@ impl Action {
     }
 }
 
-/// Whether the effect is a call to a driver, the cloud, the API server or the runtime.
-pub(crate) fn is_remote(effect: EffectKind) -> bool {
-    use EffectKind as K;
-    let to_driver = [K::CsiStage, K::CsiPublish, K::CsiUnpublish, K::CsiUnstage, K::CsiExpand];
-    let to_others = [
-        K::ReadNode,
-        K::ReadNodeForUpdate,
-        K::WriteInUse,
-        K::WriteClaimSize,
-        K::AskRuntime,
-        K::AskManager,
-    ];
-    to_driver.contains(&effect) || to_others.contains(&effect) || is_for_cloud(effect)
-}
-
-pub(crate) fn is_for_cloud(effect: EffectKind) -> bool {
-    use EffectKind as K;
-    [K::ReadCloudVolume, K::ReadCloudAttachment, K::AttachCloudVolume, K::DetachCloudVolume]
-        .contains(&effect)
-}
-
-/// Whether the effect changes nothing on the node, nor anything that is judged.
-pub(crate) fn only_looks(effect: EffectKind) -> bool {
-    use EffectKind as K;
-    let at_files =
-        [K::Stat, K::ListDir, K::ReadLink, K::ReadRecord, K::ComparePayload, K::InspectGroup];
-    let elsewhere =
-        [K::InspectMount, K::ListMounts, K::AskRuntime, K::ReadNode, K::ReadNodeForUpdate];
-    at_files.contains(&effect) || elsewhere.contains(&effect)
-}
-
 impl Fault {
     pub(crate) fn kind(&self) -> FaultKind {
         match self {
@@ -335,32 +305,5 @@ impl UserAction {
             all.extend(volume.definition.becomes.map(|_| Self::Change(id)));
         }
         all
-    }
-
-    pub(crate) fn phrase(self, setting: &Setting) -> String {
-        let pod = |pod: PodId| &setting.pods[pod].uid;
-        let volume = |volume: VolumeId| &setting.volumes[volume].name;
-        match self {
-            Self::Create(id) => format!("create pod {}", pod(id)),
-            Self::End(id) => format!("mark pod {} for deletion", pod(id)),
-            Self::Delete(id) => format!("delete pod {}", pod(id)),
-            Self::Edit(id) if setting.volumes[id].definition.has_token() => {
-                format!("renew the token of {}", volume(id))
-            }
-            Self::Edit(id) => format!("edit the object of {}", volume(id)),
-            Self::DeleteObject(id) => format!("delete the object of {}", volume(id)),
-            Self::EnlargeDisk(id) => format!("enlarge the disk of {}", volume(id)),
-            Self::AttachElsewhere(id) => format!("attach {} to another instance", volume(id)),
-            Self::DetachElsewhere(id) => format!("detach {} from the other instance", volume(id)),
-            Self::Change(id) => format!("change volume {}", volume(id)),
-        }
-    }
-
-    pub(crate) fn parse(setting: &Setting, text: &str) -> Result<Self, String> {
-        let all = Self::all(setting);
-        all.iter().copied().find(|action| action.phrase(setting) == text).ok_or_else(|| {
-            let known: Vec<_> = all.iter().map(|action| action.phrase(setting)).collect();
-            format!("a user cannot `{text}` in this world, only: {}", known.join("; "))
-        })
     }
 }

@@ -26,6 +26,7 @@ mod action;
 mod agent;
 mod calm;
 mod check;
+mod claims;
 mod cleaner;
 #[doc(hidden)]
 pub mod cloud;
@@ -34,6 +35,7 @@ mod condition;
 #[doc(hidden)]
 pub mod conformance;
 mod document;
+mod effects;
 mod focus;
 mod form;
 mod host;

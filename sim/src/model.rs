@@ -15,6 +15,7 @@ use crate::setting::{MOST_SITUATIONS, Setting};
 use crate::start::initial_state;
 use crate::state::State;
 use crate::story::{Scene, Story};
+use crate::text::truth_and_belief;
 use crate::words::Words;
 
 /// A world for stateright's checkers and its Explorer. Get one from [`Check::model`](crate::Check::model).
@@ -80,20 +81,15 @@ impl Moment {
         for (property, why) in self.breaches() {
             text += &format!("This breaks {property}: {}.\n\n", Words(setting).shorten(why));
         }
-        let mut rows = vec![[String::new(), "in truth".into(), "to the engine".into()]];
-        rows.extend(inspect::compare(setting, state).into_iter().map(|row| {
+        let rows = inspect::compare(setting, state).into_iter().map(|row| {
             let mark = match row.agreement {
                 Agreement::Sound => "",
                 Agreement::Behind => "  (behind)",
                 Agreement::Wrong => "  (WRONG)",
             };
             [row.thing, row.truth, row.belief + mark]
-        }));
-        let width = |column: usize| rows.iter().map(|row| row[column].len()).max().unwrap_or(0);
-        let (first, second) = (width(0), width(1));
-        for [thing, truth, belief] in &rows {
-            text += &format!("{thing:first$}   {truth:second$}   {belief}\n");
-        }
+        });
+        text.extend(truth_and_belief(rows).into_iter().map(|line| line + "\n"));
         let under_way = inspect::under_way(setting, state).into_iter();
         text + &section("Under way", under_way.map(|(what, next)| format!("{what}; {next}")))
     }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use mountright_engine::SubPathStatus;
 
 use crate::action::{Action, Work};
-use crate::agent::{Agent, Claims, Orders, Running};
-use crate::cleaner::{Process, Turnover};
+use crate::agent::{Agent, Orders, Process, Running};
+use crate::claims::Claims;
 use crate::cluster::Cluster;
 use crate::focus::Focus;
 use crate::host::Host;
-use crate::moves::{Budget, Edit, Mover, Parts, Reads, Role, View};
+use crate::moves::{Budget, Edit, Mover, Parts, Reads, Role, Turnover, View};
 use crate::property::Facts;
 use crate::setting::{Setting, SubjectId};
 

@@ -6,8 +6,8 @@
 use mountright_engine::{Subject, TaskKind};
 use mountright_model::{EffectKind, Path, UniqueName, layout};
 
-use crate::action::{Action, Ailment, CleanerStep, Crash, Fault, Mishap, News, Work};
-use crate::cleaner::Process;
+use crate::action::{Action, Ailment, CleanerStep, Crash, Fault, Mishap, News, UserAction, Work};
+use crate::agent::Process;
 use crate::cluster::ControllerStep;
 use crate::form::Era;
 use crate::host::CloudStep;
@@ -314,4 +314,33 @@ fn effect(kind: EffectKind) -> String {
         _ => return kind.to_string(),
     };
     phrase.into()
+}
+
+impl UserAction {
+    pub(crate) fn phrase(self, setting: &Setting) -> String {
+        let pod = |pod: PodId| &setting.pods[pod].uid;
+        let volume = |volume: VolumeId| &setting.volumes[volume].name;
+        match self {
+            Self::Create(id) => format!("create pod {}", pod(id)),
+            Self::End(id) => format!("mark pod {} for deletion", pod(id)),
+            Self::Delete(id) => format!("delete pod {}", pod(id)),
+            Self::Edit(id) if setting.volumes[id].definition.has_token() => {
+                format!("renew the token of {}", volume(id))
+            }
+            Self::Edit(id) => format!("edit the object of {}", volume(id)),
+            Self::DeleteObject(id) => format!("delete the object of {}", volume(id)),
+            Self::EnlargeDisk(id) => format!("enlarge the disk of {}", volume(id)),
+            Self::AttachElsewhere(id) => format!("attach {} to another instance", volume(id)),
+            Self::DetachElsewhere(id) => format!("detach {} from the other instance", volume(id)),
+            Self::Change(id) => format!("change volume {}", volume(id)),
+        }
+    }
+
+    pub(crate) fn parse(setting: &Setting, text: &str) -> Result<Self, String> {
+        let all = Self::all(setting);
+        all.iter().copied().find(|action| action.phrase(setting) == text).ok_or_else(|| {
+            let known: Vec<_> = all.iter().map(|action| action.phrase(setting)).collect();
+            format!("a user cannot `{text}` in this world, only: {}", known.join("; "))
+        })
+    }
 }

@@ -4,7 +4,8 @@ use mountright_engine::Step;
 use mountright_model::{Effect, ObjectRef};
 
 use super::kernel::{Kernel, Objects, Reply};
-use crate::action::{Action, Crash, is_remote};
+use crate::action::{Action, Crash};
+use crate::effects::is_remote;
 use crate::host::Host;
 use crate::setting::Setting;
 use crate::story::Scene;

@@ -54,6 +54,19 @@ pub(crate) enum Verb {
 }
 
 impl Verb {
+    /// What `effect` asks of a driver, and where.
+    #[expect(clippy::wildcard_enum_match_arm, reason = "no other effect is a driver's")]
+    fn of(effect: &Effect) -> Option<(Self, &CsiCall)> {
+        match effect {
+            Effect::CsiStage(at, _) => Some((Self::Stage, at)),
+            Effect::CsiPublish(at, _) => Some((Self::Publish, at)),
+            Effect::CsiUnpublish(at) => Some((Self::Unpublish, at)),
+            Effect::CsiUnstage(at) => Some((Self::Unstage, at)),
+            Effect::CsiExpand(at, ..) => Some((Self::Expand, at)),
+            _ => None,
+        }
+    }
+
     pub(crate) fn mounts(self) -> bool {
         matches!(self, Self::Stage | Self::Publish)
     }
@@ -82,34 +95,23 @@ fn is_label(option: &&str) -> bool {
 impl Call {
     /// The call that `effect` asks for, before it is fitted to the driver.
     pub(crate) fn of(effect: &Effect) -> Option<Self> {
-        if let Effect::CsiPublish(at, spec) = effect {
-            Some(Self::publish(at, spec))
-        } else if let Effect::CsiStage(at, spec) = effect {
+        let (verb, at) = Verb::of(effect)?;
+        Some(if let Effect::CsiPublish(_, spec) = effect {
+            Self::publish(at, spec)
+        } else if let Effect::CsiStage(_, spec) = effect {
             let options = spec.mount_options();
             let options = options.iter().map(MountOption::expose).filter(is_label).collect();
-            Some(Self { options, ..Self::new(Verb::Stage, at) })
-        } else if let Effect::CsiExpand(at, _, size) = effect {
-            Some(Self { size: Some(*size), ..Self::new(Verb::Expand, at) })
-        } else if let Effect::CsiUnpublish(at) = effect {
-            Some(Self::new(Verb::Unpublish, at))
-        } else if let Effect::CsiUnstage(at) = effect {
-            Some(Self::new(Verb::Unstage, at))
+            Self { options, ..Self::new(verb, at) }
+        } else if let Effect::CsiExpand(_, _, size) = effect {
+            Self { size: Some(*size), ..Self::new(verb, at) }
         } else {
-            None
-        }
+            Self::new(verb, at)
+        })
     }
 
     /// The volume that `effect` calls a driver about, if it does. It costs less than the whole call.
     pub(crate) fn volume_of(effect: &Effect) -> Option<&CsiVolume> {
-        let (Effect::CsiPublish(at, _)
-        | Effect::CsiStage(at, _)
-        | Effect::CsiExpand(at, ..)
-        | Effect::CsiUnpublish(at)
-        | Effect::CsiUnstage(at)) = effect
-        else {
-            return None;
-        };
-        Some(&at.volume)
+        Verb::of(effect).map(|(_, at)| &at.volume)
     }
 
     fn new(verb: Verb, CsiCall { volume, target }: &CsiCall) -> Self {

@@ -31,7 +31,8 @@ pub(crate) use self::files::{Bytes, Fs, Keeper, Location, Node};
 pub(crate) use self::guest::{CloudStep, Guest, Request, Server, dev, disk_of};
 pub(crate) use self::mounts::{Health, Mount};
 pub(crate) use self::payload::Objects;
-use crate::action::{Crash, only_looks};
+use crate::action::Crash;
+use crate::effects::only_looks;
 use crate::setting::SubjectId;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]

@@ -5,7 +5,8 @@ use mountright_model::PodPhase;
 use serde::Serialize;
 
 use super::spell;
-use crate::agent::{Claims, Listing, Lookup};
+use crate::agent::{Listing, Lookup};
+use crate::claims::Claims;
 use crate::cluster::Attachment;
 use crate::focus::Focus;
 use crate::property::Property;

@@ -5,10 +5,9 @@ use std::sync::Arc;
 use mountright_engine::Input;
 use mountright_model::{Event, Outcome};
 
-use super::{Reads, cleaner, cloud, engine, faults, outside, watches};
+use super::{Reads, Turnover, cleaner, cloud, engine, faults, outside, watches};
 use crate::action::{Action, Crash};
 use crate::agent::{Agent, Orders, Running};
-use crate::cleaner::Turnover;
 use crate::cluster::Cluster;
 use crate::host::{Extent, Host};
 use crate::setting::Setting;

@@ -4,9 +4,9 @@ use mountright_engine::{Input, Step};
 use mountright_model::{Anchor, Effect, EffectKind, ErrorKind, Outcome};
 
 use super::{Edit, Reads, View, cleaner};
-use crate::action::{Action, Cost, Crash, Mishap, is_for_cloud, is_remote};
-use crate::agent::Running;
-use crate::cleaner::Process;
+use crate::action::{Action, Cost, Crash, Mishap};
+use crate::agent::{Process, Running};
+use crate::effects::{is_bulk, is_for_api, is_for_cloud, is_for_driver, is_remote};
 use crate::host::{Call, Extent, Request};
 use crate::world::FaultKind;
 
@@ -65,7 +65,7 @@ fn has_half_way(view: &View<'_>, effect: &Effect) -> bool {
         host.perform(effect, extent, &|object| view.cluster().object(view.setting, object));
         host
     };
-    is_bulk(effect) && {
+    is_bulk(effect.kind()) && {
         let part = after(Extent::Part);
         part != *view.host() && part != after(Extent::Whole)
     }
@@ -98,7 +98,7 @@ pub(super) fn attempt(edit: &mut Edit<'_>, mut running: Running, mishap: Option<
         Some(Mishap::Hangs) => {
             return edit.orders.started.push(Running { is_hung: true, ..running });
         }
-        Some(Mishap::Interrupted(_)) if is_bulk(effect) => {
+        Some(Mishap::Interrupted(_)) if is_bulk(effect.kind()) => {
             perform(edit, running.by, effect, Extent::Part);
             return;
         }
@@ -123,7 +123,7 @@ pub(super) fn perform(
 
 fn carry_out(edit: &mut Edit<'_>, effect: &Effect, extent: Extent) -> Outcome {
     let setting = edit.setting;
-    if is_for_api(effect) {
+    if is_for_api(effect.kind()) {
         return edit.cluster_mut().perform(setting, effect);
     }
     let (host, cluster) = edit.host_mut_and_cluster();
@@ -138,7 +138,7 @@ fn abandon(edit: &mut Edit<'_>, effect: &Effect) {
         edit.cluster_mut().abandon(names);
     } else if let Some((request, id)) = Request::of(effect) {
         edit.host_mut().guest_mut().late_calls.insert(id.clone(), request);
-    } else if is_for_driver(effect) {
+    } else if is_for_driver(effect.kind()) {
         let setting = edit.setting;
         let (host, cluster) = edit.host_mut_and_cluster();
         let cluster = cluster.expect("undeclared use of the cluster");
@@ -148,48 +148,20 @@ fn abandon(edit: &mut Edit<'_>, effect: &Effect) {
 
 pub(super) fn reads(effect: &Effect) -> Reads {
     // A crash in the middle of an effect touches both the host and the cluster.
-    let both = is_bulk(effect)
-        || is_for_driver(effect)
+    let both = is_bulk(effect.kind())
+        || is_for_driver(effect.kind())
         || Request::of(effect).is_some()
         || matches!(effect, Effect::WriteInUse(_) | Effect::ComparePayload(..));
     Reads {
-        host: both || !is_for_api(effect),
-        cluster: both || is_for_api(effect),
+        host: both || !is_for_api(effect.kind()),
+        cluster: both || is_for_api(effect.kind()),
         ..Reads::default()
     }
 }
 
-fn is_bulk(effect: &Effect) -> bool {
-    use EffectKind as K;
-    [
-        K::MakeDirs,
-        K::WriteRecord,
-        K::RemoveTree,
-        K::WritePayload,
-        K::FormatDisk,
-        K::GrantGroup,
-        K::BindSubPath,
-    ]
-    .contains(&effect.kind())
-}
-
-fn is_for_driver(effect: &Effect) -> bool {
-    Call::volume_of(effect).is_some()
-}
-
-fn is_for_api(effect: &Effect) -> bool {
-    matches!(
-        effect,
-        Effect::ReadNode
-            | Effect::ReadNodeForUpdate
-            | Effect::WriteInUse(_)
-            | Effect::WriteClaimSize(..)
-    )
-}
-
 /// The error of an effect that fails outright.
 fn refusal(effect: &Effect) -> ErrorKind {
-    if is_for_driver(effect) {
+    if is_for_driver(effect.kind()) {
         ErrorKind::Refused
     } else if is_for_cloud(effect.kind()) {
         // The answer that is most easily taken for "done".
@@ -224,7 +196,7 @@ fn touches_a_volume(effect: &Effect) -> bool {
         K::PinDevice,
     ];
     on_mounts.into_iter().chain(on_stores).any(|kind| kind == effect.kind())
-        || is_for_driver(effect)
+        || is_for_driver(effect.kind())
         || is_for_cloud(effect.kind())
         || matches!(effect, Effect::Stat(path) if path.anchor() == Anchor::Host)
 }

@@ -11,6 +11,7 @@ mod edit;
 mod engine;
 mod faults;
 mod outside;
+mod turnover;
 mod watches;
 
 use std::sync::Arc;
@@ -19,9 +20,11 @@ use strum::VariantArray;
 
 pub(crate) use self::budget::Budget;
 pub(crate) use self::edit::Edit;
+pub(crate) use self::turnover::Turnover;
 use crate::action::{Action, CleanerStep, Cost, Crash};
-use crate::agent::{Agent, Claims, Running};
-use crate::cleaner::{Cleaning, Process};
+use crate::agent::{Agent, Process, Running};
+use crate::claims::Claims;
+use crate::cleaner::Cleaning;
 use crate::cluster::Cluster;
 use crate::host::{CloudStep, Host};
 use crate::setting::Setting;

@@ -9,12 +9,13 @@ use mountright_engine::{Step, Subject, TaskKind};
 use mountright_model::{EffectKind, UniqueName};
 
 use super::scope::Scope;
-use crate::action::{Action, News, Work, is_remote};
-use crate::cleaner::{Process, Turnover};
+use crate::action::{Action, News, Work};
+use crate::agent::Process;
 use crate::cluster::ControllerStep;
+use crate::effects::is_remote;
 use crate::host::{Fs, Location};
 use crate::inspect::{Change, Item};
-use crate::moves::Mover;
+use crate::moves::{Mover, Turnover};
 use crate::setting::{Setting, SubjectId};
 use crate::story::Scene;
 

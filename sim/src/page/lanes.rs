@@ -3,7 +3,7 @@
 use mountright_engine::Subject;
 
 use crate::action::{Action, Fault, Work};
-use crate::cleaner::Process;
+use crate::agent::Process;
 use crate::setting::{Setting, SubjectId};
 use crate::words::Words;
 

@@ -7,7 +7,8 @@ use mountright_model::{
 };
 
 use super::{Breach, Property};
-use crate::agent::{Claims, Running};
+use crate::agent::Running;
+use crate::claims::Claims;
 use crate::cluster::{Cluster, Edition};
 use crate::focus::Focus;
 use crate::form::{Form, MOUNT_OPTION};

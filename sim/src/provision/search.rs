@@ -47,7 +47,7 @@ impl Search {
                 return Some((value, self.path_to(space, node)));
             }
             for edge in edges {
-                if self.follows(&edge) {
+                if self.scope.follows(edge.actor) {
                     self.transitions += 1;
                     let (target, _) = self.tree.add(edge.target, node);
                     edge.actor.into_iter().for_each(|actor| self.graph.push_edge(actor, target));
@@ -98,13 +98,10 @@ impl Search {
         Ending { breach: Some(breach), stem: self.path_to(space, node), cycle }
     }
 
-    fn follows(&self, edge: &Edge) -> bool {
-        self.scope == Scope::Everything || edge.actor.is_some()
-    }
-
     fn path_to(&self, space: &mut Space<'_>, node: Node) -> Vec<Edge> {
+        let follows = |edge: &Edge| self.scope.follows(edge.actor);
         let nodes = self.tree.way_to(node);
-        nodes.windows(2).map(|it| self.hop(space, it[0], it[1], |e| self.follows(e))).collect()
+        nodes.windows(2).map(|it| self.hop(space, it[0], it[1], follows)).collect()
     }
 
     fn hop(

@@ -165,7 +165,7 @@ impl Run {
                 self.path.push(last);
                 return true;
             }
-            for edge in edges.iter().filter(|edge| Scope::Undisturbed.follows(edge)) {
+            for edge in edges.iter().filter(|edge| Scope::Undisturbed.follows(edge.actor)) {
                 tree.add(edge.target, node);
             }
             node += 1;

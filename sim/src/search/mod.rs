@@ -15,7 +15,7 @@ use std::ops::ControlFlow;
 
 use mountright_model::EffectKind;
 
-use self::fairness::{Graph, Node};
+use self::fairness::{Actor, Graph, Node};
 pub(crate) use self::space::{ActionId, Edge, Interner, Packed, Space};
 pub(crate) use self::tree::Tree;
 use crate::action::{Action, Cost};
@@ -36,7 +36,7 @@ pub(crate) enum Scope {
 /// When a search has found what it came for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Aim {
-    /// At the first harm. An unsound belief is none, so the search goes on to what it leads to.
+    /// At the first harm. [An omen](Property::is_omen) is none, so the search goes on to what it leads to.
     FirstHarm,
     /// Only at the end, with a way to break each property that can be broken.
     EveryProperty,
@@ -55,7 +55,7 @@ pub(crate) struct Trace {
 pub(crate) struct Findings<Reason> {
     pub(crate) states: usize,
     pub(crate) transitions: u64,
-    /// The violation that ended the search, and then any unsound belief that came before it.
+    /// The violation that ended the search, and then any omen that came before it.
     pub(crate) traces: Vec<Trace>,
     /// Why the search stopped with states unvisited and no harm found, if it did.
     pub(crate) cut_short: Option<Reason>,
@@ -71,7 +71,7 @@ impl Tree<Packed> {
     pub(crate) fn path_to(&self, space: &mut Space<'_>, scope: Scope, node: Node) -> Vec<Edge> {
         self.way_to(node)
             .windows(2)
-            .flat_map(|pair| self.hop(space, pair[0], pair[1], |edge| scope.follows(edge)))
+            .flat_map(|pair| self.hop(space, pair[0], pair[1], |edge| scope.follows(edge.actor)))
             .collect()
     }
 
@@ -96,8 +96,8 @@ impl Tree<Packed> {
 }
 
 impl Scope {
-    pub(crate) fn follows(self, edge: &Edge) -> bool {
-        self == Self::Everything || edge.actor.is_some()
+    pub(crate) fn follows(self, actor: Option<Actor>) -> bool {
+        self == Self::Everything || actor.is_some()
     }
 }
 
@@ -170,7 +170,7 @@ impl Search<'_, '_> {
         // A reduced search leaves out the crash between two steps that change nothing.
         let may_crash = state.budget.covers(Cost::Crash) && self.space.reduction == Reduction::Off;
         let scope = self.scope;
-        for edge in edges.iter().filter(|edge| scope.follows(edge)) {
+        for edge in edges.iter().filter(|edge| scope.follows(edge.actor)) {
             self.transitions += 1;
             let mut next = edge.target;
             while let Some(forced) = self.space.forced_step(next, &mut self.scratch) {

@@ -9,7 +9,8 @@
 //! Nothing is lost by that:
 //!
 //! - No other actor can change the step's outcome. One operation at most runs on a folder, no late
-//!   call is pending on its path, and a world whose faults tamper with files cannot ask for this.
+//!   call is pending on its path, and a world with a cleaner, or whose faults tamper with files,
+//!   cannot ask for this.
 //! - Every state on the way is still judged. Putting the step off could only let containers stop or
 //!   a pod be deleted first, and either makes a removal more harmless.
 //! - No crash point is hidden. While a crash can follow, only steps that change nothing are
@@ -67,9 +68,17 @@ pub(super) fn tampers(fault: FaultKind) -> bool {
     matches!(fault, DamagedRecord | MissingRecord | FullDisk | StrayFile | StrayMount)
 }
 
-/// Whether the argument above holds in `world`.
-pub(crate) fn is_sound_for(world: &Definition) -> bool {
+/// Fails unless the argument above holds in `world`.
+pub(crate) fn check_soundness(world: &Definition) -> Result<(), String> {
     // With power cuts, another operation's write can turn a sync into one that matters.
-    !world.faults.kinds.iter().copied().any(tampers)
-        && !world.crashes.kinds.contains(&CrashKind::PowerCut)
+    let obstacle = if world.faults.kinds.iter().copied().any(tampers)
+        || world.crashes.kinds.contains(&CrashKind::PowerCut)
+    {
+        "power cuts, or faults that tamper with files"
+    } else if world.cleaner.is_some() {
+        "a cleaner"
+    } else {
+        return Ok(());
+    };
+    Err(format!("`reduction` is not sound with {obstacle}"))
 }

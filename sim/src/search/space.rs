@@ -13,12 +13,12 @@ use indexmap::IndexSet;
 
 use super::reduction::Bookkeeping;
 use crate::action::{Action, Actor, Cost};
-use crate::agent::{Agent, Claims, Running};
-use crate::cleaner::Turnover;
+use crate::agent::{Agent, Running};
+use crate::claims::Claims;
 use crate::cluster::Cluster;
 use crate::focus::Focus;
 use crate::host::Host;
-use crate::moves::{Budget, Move, Mover, Parts, Reads, View};
+use crate::moves::{Budget, Move, Mover, Parts, Reads, Turnover, View};
 use crate::property::{Facts, Properties, overlap};
 use crate::setting::Setting;
 use crate::state::State;

@@ -77,17 +77,11 @@ fn check(world: &Definition) -> Result<(), String> {
     if world.reach.len() > MOST_SITUATIONS {
         return Err(format!("`reach` may name at most {MOST_SITUATIONS} situations"));
     }
-    if world.reduction != Reduction::Off && !reduction::is_sound_for(world) {
-        return Err(
-            "`reduction` is not sound with power cuts, or faults that tamper with files".into()
-        );
+    if world.reduction != Reduction::Off {
+        reduction::check_soundness(world)?;
     }
     world.check_found()?;
-    world.check_split()?;
-    if world.reduction != Reduction::Off && world.cleaner.is_some() {
-        return Err("`reduction` is not sound with a cleaner".into());
-    }
-    Ok(())
+    world.check_split()
 }
 
 /// Names go into steps, conditions and file names, so they are single plain words.

@@ -7,7 +7,8 @@ use serde::{Deserialize, Serialize};
 use strum::VariantArray;
 
 use super::rarity::Rarity;
-use crate::action::{Action, only_looks};
+use crate::action::Action;
+use crate::effects::only_looks;
 use crate::setting::Setting;
 use crate::state::State;
 use crate::world::{CrashKind, FaultKind};

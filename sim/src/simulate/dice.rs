@@ -56,9 +56,13 @@ impl Dice {
     ) -> Option<T> {
         let items = Vec::from_iter(items);
         let mut left = self.below(items.iter().map(&weight).sum());
-        items
-            .into_iter()
-            .find(|item| left.checked_sub(weight(item)).map(|rest| left = rest).is_none())
+        for item in items {
+            match left.checked_sub(weight(&item)) {
+                Some(rest) => left = rest,
+                None => return Some(item),
+            }
+        }
+        None
     }
 
     /// Each of `items` with a chance of one in `odds`.

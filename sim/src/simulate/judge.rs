@@ -2,8 +2,9 @@
 
 use mountright_engine::Subject;
 
-use crate::action::{Action, News, UserAction, only_looks};
-use crate::agent::Claims;
+use crate::action::{Action, News, UserAction};
+use crate::claims::Claims;
+use crate::effects::only_looks;
 use crate::focus::Focus;
 use crate::property::{Property, overlap};
 use crate::setting::{Setting, SubjectId};

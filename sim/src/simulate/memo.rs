@@ -3,7 +3,8 @@
 use std::ptr;
 use std::sync::{Arc, Weak};
 
-use crate::agent::{Agent, Claims};
+use crate::agent::Agent;
+use crate::claims::Claims;
 use crate::focus::Focus;
 use crate::setting::Setting;
 

@@ -19,8 +19,9 @@ use crate::world::Definition;
 /// How many steps pass between two judgements of the whole node, which see what a step did to
 /// things that it had no business with.
 const AUDIT_PERIOD: usize = 256;
-/// Up to this many pods, all that the engine claims costs little more than a part of it.
-const FEW_PODS: usize = 2;
+/// Up to this many pods a world is small: all that the engine claims costs little more than a part
+/// of it, and a twin is worth its price.
+pub(super) const FEW_PODS: usize = 2;
 
 pub(super) struct Node {
     pub(super) setting: Setting,
@@ -57,8 +58,9 @@ impl Node {
 
     /// What `role` is bound to do, retries aside.
     pub(super) fn duties(&mut self, role: Role) -> Vec<Action> {
+        let has_claims_at_hand = role == Role::Runtime && self.is_small();
         let Self { setting, state, claims, .. } = self;
-        if role == Role::Runtime && setting.pods.len() <= FEW_PODS {
+        if has_claims_at_hand {
             state.actions_given(
                 setting,
                 claims.about(setting, &state.agent, Focus::All),
@@ -84,9 +86,13 @@ impl Node {
         self.judge(Focus::All);
     }
 
+    fn is_small(&self) -> bool {
+        self.setting.pods.len() <= FEW_PODS
+    }
+
     fn judge(&mut self, focus: Focus) {
+        let asked = if self.is_small() { Focus::All } else { focus };
         let Self { setting, state, claims, .. } = self;
-        let asked = if setting.pods.len() <= FEW_PODS { Focus::All } else { focus };
         let claims = claims.about(setting, &state.agent, asked);
         self.broken = judge::gravest(setting, state, claims, focus);
     }

@@ -10,7 +10,7 @@ use super::agenda::{Agenda, Time, Turn};
 use super::coverage::Counts;
 use super::dice::{Dice, Stream};
 use super::generate::CONTESTED;
-use super::node::Node;
+use super::node::{FEW_PODS, Node};
 use super::rarity::Rarity;
 use super::temper::Temper;
 use super::twin::Twin;
@@ -25,8 +25,6 @@ use crate::world::FaultKind;
 
 /// How many rounds of retries a node may take to meet its goals.
 const MOST_ROUNDS: usize = 8;
-/// A twin doubles the cost of a run, so only small worlds get one.
-const MOST_PODS_FOR_A_TWIN: usize = 2;
 
 /// A property, and the node that broke it.
 pub(super) struct Broken(pub(super) usize, pub(super) Property);
@@ -55,7 +53,7 @@ impl Run {
         let temper = Temper::new(seed, pods, widths.max().unwrap_or(0));
         let guard = Guard::VARIANTS[(seed % Guard::VARIANTS.len() as u64) as usize];
         // The user's own manifests are the same in every run, so there one in a few gets a twin.
-        let has_twin = pods <= MOST_PODS_FOR_A_TWIN || (nodes.len() == 1 && seed.is_multiple_of(8));
+        let has_twin = pods <= FEW_PODS || (nodes.len() == 1 && seed.is_multiple_of(8));
         let twin = has_twin.then(|| Twin::new(&mut nodes[0], guard)).flatten();
         let mut counts = Counts::default();
         if has_twin && twin.is_none() {

@@ -2,10 +2,12 @@
 //!
 //! Both sides become sorted lines of one form. All that may differ is in [`DIFFERENCES`].
 
-use std::collections::BTreeSet;
 use std::{fs, thread};
 
 use crate::fixtures::{Loop, volume};
+use crate::recorded_lines::{
+    CONTAINER_FILES, FIND_FORMAT, OUR_RECORD, THEIR_MEMORY, content, differences, file_of, labelled,
+};
 use crate::sandbox::{Sandbox, assert_has, eventually, exists, isolated_as_root, read, sh};
 
 /// Each case, and what was on the machine beforehand.
@@ -37,8 +39,8 @@ enum Difference {
 
 /// Every deliberate difference, under the name that the manual gives it.
 const DIFFERENCES: [(&str, Difference); 4] = [
-    ("Our records", Difference::Ours("/mountright.json")),
-    ("Container files", Difference::Theirs(&["/containers", "/etc-hosts"])),
+    ("Our records", Difference::Ours(OUR_RECORD)),
+    ("Container files", Difference::Theirs(&CONTAINER_FILES)),
     ("Service account tokens", Difference::Theirs(&["/token", "kube-api-access-"])),
     (
         "The kubelet's annotations",
@@ -49,29 +51,27 @@ const DIFFERENCES: [(&str, Difference); 4] = [
 ];
 
 const THEIR_ROOT: &str = "/var/lib/kubelet/";
-/// The allocatable memory of the kubelet's machine, in KiB.
-const THEIR_MEMORY: u64 = 24_629_988;
 
 #[test]
 fn every_recorded_case_equals_the_kubelets() {
     isolated_as_root(|node| {
         // As on the kubelet's machine.
         sh("mount -o remount,bind,suid \"$PWD\"");
-        let mut report = String::new();
+        let mut report = Vec::new();
         for (name, preparation) in CASES {
             sh(&format!("umask 022; rm -rf root lab; mkdir lab; {preparation}"));
             let case = Case { node, name, disk: Loop::blank("lab/disk", "64M") };
             let daemon = case.start();
-            report += &case.compare("running", case.recorded(), case.observed());
+            report.extend(case.compare("running", case.recorded(), case.observed()));
             node.delete("case");
             eventually(|| !exists(format!("root/pods/{}", case.uid())));
             drop(daemon);
             // Whatever the daemon had yet to unstage.
             node.once(&[], 0);
-            let left = lines("tree", &case.recording("after-delete")).collect();
-            report += &case.compare("deleted", left, case.observed_in_root());
+            let left = labelled("tree", &case.recording("after-delete"));
+            report.extend(case.compare("deleted", left, case.observed_in_root()));
         }
-        assert!(report.is_empty(), "- the kubelet's, + ours\n{report}");
+        assert!(report.is_empty(), "{}", report.join("\n"));
     });
 }
 
@@ -132,9 +132,9 @@ impl Case<'_> {
     }
 
     fn recorded(&self) -> Vec<String> {
-        let mut all: Vec<_> = lines("tree", &self.recording("tree")).collect();
-        all.extend(lines("file", &self.recording("files")));
-        all.extend(lines("host", &self.recording("host-tree")));
+        let mut all = labelled("tree", &self.recording("tree"));
+        all.extend(labelled("file", &self.recording("files")));
+        all.extend(labelled("host", &self.recording("host-tree")));
         all.extend(mounts(&self.recording("mountinfo"), THEIR_ROOT, THEIR_ROOT, "/dev/vda"));
         all.extend(pins(&self.recording("losetup"), THEIR_ROOT));
         all
@@ -143,24 +143,18 @@ impl Case<'_> {
     fn observed(&self) -> Vec<String> {
         let mut all = self.observed_in_root();
         if exists("lab/hp") {
-            all.extend(lines("host", &listing(".", "lab/hp").replace(" lab/", " /lab/")));
+            all.extend(labelled("host", &listing(".", "lab/hp").replace(" lab/", " /lab/")));
         }
         all
     }
 
     fn observed_in_root(&self) -> Vec<String> {
         let root = format!("{}/root/", self.node.dir.display());
-        let tree = listing("root", "$(ls | grep -xE 'pods|plugins') -mindepth 1");
-        let content = |line: &str| {
-            let path = line.strip_prefix("f ")?.rsplit_once(' ')?.1;
-            let bytes = fs::read(format!("root/{path}")).unwrap();
-            Some(format!(
-                "file {path}: '{}'",
-                bytes.escape_ascii().to_string().replace("\\\"", "\"")
-            ))
-        };
-        let mut all: Vec<_> =
-            lines("tree", &tree).chain(tree.lines().filter_map(content)).collect();
+        let tree =
+            labelled("tree", &listing("root", "$(ls | grep -xE 'pods|plugins') -mindepth 1"));
+        let shown = |path| content(path, &fs::read(format!("root/{path}")).unwrap());
+        let mut all: Vec<_> = tree.iter().filter_map(|line| file_of(line)).map(shown).collect();
+        all.extend(tree);
         all.extend(mounts(&read("/proc/self/mountinfo"), &root, "/root/", "scratch"));
         for (name, _) in self.node.pins() {
             let columns = "NAME,SIZELIMIT,OFFSET,AUTOCLEAR,RO,BACK-FILE,DIO,LOG-SEC";
@@ -170,7 +164,7 @@ impl Case<'_> {
     }
 
     /// The lines that only one side has, once the deliberate differences are taken out.
-    fn compare(&self, moment: &str, mut theirs: Vec<String>, mut ours: Vec<String>) -> String {
+    fn compare(&self, moment: &str, mut theirs: Vec<String>, mut ours: Vec<String>) -> Vec<String> {
         for (_, difference) in DIFFERENCES {
             match difference {
                 Difference::Ours(part) => ours.retain(|line| !line.contains(part)),
@@ -182,21 +176,12 @@ impl Case<'_> {
                 }
             }
         }
-        let (theirs, ours) = (normalised(&theirs), normalised(&ours));
-        let show =
-            |sign, (line, _): &(String, _)| format!("{}, {moment}: {sign} {line}\n", self.name);
-        let missing = theirs.difference(&ours).map(|line| show('-', line));
-        missing.chain(ours.difference(&theirs).map(|line| show('+', line))).collect()
+        differences(&format!("{}, {moment}", self.name), &theirs, &ours)
     }
 }
 
-fn lines(kind: &str, text: &str) -> impl Iterator<Item = String> {
-    text.lines().map(move |line| format!("{kind} {line}"))
-}
-
 fn listing(dir: &str, selection: &str) -> String {
-    let format = r"-printf '%y 0%m %U:%G %p' \( -type l -printf ' -> %l' -o -true \) -printf '\n'";
-    sh(&format!("cd {dir}; find {selection} {format}"))
+    sh(&format!("cd {dir}; find {selection} {FIND_FORMAT}"))
 }
 
 /// The mounts under `root`, which is the directory `root_subtree` of the filesystem `own`.
@@ -226,22 +211,4 @@ fn pins(table: &str, root: &str) -> Vec<String> {
     let columns = |line: &str| line.split_whitespace().skip(1).collect::<Vec<_>>().join(" ");
     let rows = table.lines().filter(|line| line.contains(root));
     rows.map(|line| format!("loop {}", columns(line).replace(root, ""))).collect()
-}
-
-/// Each line with versions' names made `..V`, and a count that keeps a line from hiding its twin.
-fn normalised(lines: &[String]) -> BTreeSet<(String, usize)> {
-    let mut set = BTreeSet::new();
-    for line in lines {
-        let is_in_name = |c: char| c.is_ascii_digit() || c == '_' || c == '.';
-        let mut parts = line.split("..20");
-        let start = parts.next().unwrap().to_owned();
-        let mut line =
-            parts.fold(start, |line, part| line + "..V" + part.trim_start_matches(is_in_name));
-        if line.starts_with("tree b ") {
-            // A device's mode and owner are those of its node in the machine's /dev.
-            line = format!("tree b {}", line.rsplit_once(' ').unwrap().1);
-        }
-        (0..).find(|count| set.insert((line.clone(), *count)));
-    }
-    set
 }

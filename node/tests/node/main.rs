@@ -4,6 +4,7 @@
 #![expect(clippy::unwrap_used, reason = "a fixture that fails should fail its test")]
 
 mod fixtures;
+mod recorded_lines;
 mod sandbox;
 
 mod block;

@@ -10,6 +10,8 @@ mod harness;
 mod identity;
 mod outage;
 mod recorded;
+#[path = "../../../../node/tests/node/recorded_lines.rs"]
+mod recorded_lines;
 mod recording;
 mod runtime;
 mod strict_driver;

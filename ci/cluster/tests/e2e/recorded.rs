@@ -3,13 +3,15 @@
 //! Both sides become lines of one form. The kubelet is held to them too, which vouches for the
 //! strict driver and for the comparison.
 
-use std::collections::BTreeSet;
 use std::fs;
 
 use serde_json::{Value, json};
 
 use crate::harness::{
     Driver, Lab, Manager, Pod, PodSpec, ROOT, items, read, text, until, until_none,
+};
+use crate::recorded_lines::{
+    CONTAINER_FILES, FIND_FORMAT, OUR_RECORD, THEIR_MEMORY, content, differences, file_of, labelled,
 };
 
 /// In the order in which they were recorded, since a tree lists only what its case added.
@@ -27,10 +29,6 @@ const CASES: [&str; 9] = [
 const FOLDERS: [&str; 2] = ["tests/kubelet", "../../node/tests/kubelet"];
 const PLAIN: &str = "hostpath.csi.k8s.io";
 const ATTACHING: &str = "attach.hostpath.csi.k8s.io";
-/// Our record, and the kubelet's files that are not volumes.
-const NOT_COMPARED: [&str; 3] = ["/mountright.json", "/containers", "/etc-hosts"];
-/// The allocatable memory of the recordings' machine.
-const THEIR_MEMORY: &str = "size=24629988k";
 
 #[test]
 fn the_kubelet_repeats_its_recordings_on_the_strict_driver() {
@@ -148,7 +146,7 @@ impl Case<'_> {
             Some(quantity) => quantity.strip_suffix("Ki").unwrap().to_owned(),
             None => lab.sh("grep MemTotal /proc/meminfo | tr -dc 0-9"),
         };
-        self.swaps.push((THEIR_MEMORY.to_owned(), format!("size={memory}k")));
+        self.swaps.push((format!("size={THEIR_MEMORY}k"), format!("size={memory}k")));
     }
 
     /// What was done to the running pod before the recording, and what only the cluster can confirm.
@@ -198,17 +196,15 @@ impl Case<'_> {
     }
 
     fn observed(&self, before: &[String]) -> Vec<String> {
-        let content = |line: &String| {
-            let path = line.strip_prefix("tree f ")?.rsplit_once(' ')?.1;
+        let shown = |line: &String| {
+            let path = file_of(line)?;
             if path.ends_with("/token") || path.ends_with("/ca.crt") {
                 return Some(format!("file {path}: <redacted>"));
             }
-            let bytes = fs::read(self.lab.path(path)).ok()?;
-            let shown = bytes.escape_ascii().to_string().replace("\\\"", "\"");
-            Some(format!("file {path}: '{shown}'"))
+            Some(content(path, &fs::read(self.lab.path(path)).ok()?))
         };
         let tree = self.added(before);
-        let mut all: Vec<_> = tree.iter().filter_map(content).collect();
+        let mut all: Vec<_> = tree.iter().filter_map(shown).collect();
         all.extend(tree);
         all.extend(self.lab.mount_table().iter().map(|line| mount(line)));
         all.extend(self.lab.pins().iter().map(|_| "pin".to_owned()));
@@ -216,10 +212,11 @@ impl Case<'_> {
     }
 
     fn tree(&self) -> Vec<String> {
-        let format =
-            r"-printf '%y 0%m %U:%G %p' \( -type l -printf ' -> %l' -o -true \) -printf '\n'";
         // It may be changing, or not there yet.
-        labelled("tree", &self.lab.sh(&format!("find pods plugins -mindepth 1 {format} || true")))
+        labelled(
+            "tree",
+            &self.lab.sh(&format!("find pods plugins -mindepth 1 {FIND_FORMAT} || true")),
+        )
     }
 
     fn added(&self, before: &[String]) -> Vec<String> {
@@ -228,16 +225,14 @@ impl Case<'_> {
         self.tree().into_iter().filter(|line| !before.contains(line) && is_recorded(line)).collect()
     }
 
-    fn differences(&self, theirs: Vec<String>, ours: Vec<String>) -> Vec<String> {
-        let (theirs, ours) = (normalised(theirs), normalised(ours));
-        let show = |side, (line, _): &(String, _)| format!("{}: only {side}: {line}", self.name);
-        let missing = theirs.difference(&ours).map(|line| show("recorded", line));
-        missing.chain(ours.difference(&theirs).map(|line| show("here", line))).collect()
+    fn differences(&self, mut theirs: Vec<String>, mut ours: Vec<String>) -> Vec<String> {
+        let is_compared = |line: &String| {
+            !CONTAINER_FILES.iter().chain([&OUR_RECORD]).any(|part| line.contains(part))
+        };
+        theirs.retain(is_compared);
+        ours.retain(is_compared);
+        differences(self.name, &theirs, &ours)
     }
-}
-
-fn labelled(kind: &str, text: &str) -> Vec<String> {
-    text.lines().map(|line| format!("{kind} {line}")).collect()
 }
 
 /// Without the attacher's entries, and the queries for capabilities and statistics.
@@ -258,26 +253,4 @@ fn mount(line: &str) -> String {
     let source = subtree.rsplit('/').next().unwrap();
     let source = if source.starts_with("loop") { "a loop device" } else { source };
     format!("mount {place} {} bind of {source}, {fate}", &flags[..2])
-}
-
-/// Each line without its random names, and a count that keeps a line from hiding its twin.
-fn normalised(mut lines: Vec<String>) -> BTreeSet<(String, usize)> {
-    lines.retain(|line| !NOT_COMPARED.iter().any(|part| line.contains(part)));
-    let mut set = BTreeSet::new();
-    for line in lines {
-        let line = without_ending(&line, "..20", |c| c.is_ascii_digit() || c == '_' || c == '.');
-        let mut line = without_ending(&line, "kube-api-access-", char::is_alphanumeric);
-        if line.starts_with("tree b ") {
-            // A device's mode and owner are those of its node in the machine's /dev.
-            line = format!("tree b {}", line.rsplit_once(' ').unwrap().1);
-        }
-        (0..).find(|count| set.insert((line.clone(), *count)));
-    }
-    set
-}
-
-fn without_ending(line: &str, stem: &str, is_in_ending: fn(char) -> bool) -> String {
-    let mut parts = line.split(stem);
-    let start = parts.next().unwrap().to_owned();
-    parts.fold(start, |line, part| line + stem + part.trim_start_matches(is_in_ending))
 }

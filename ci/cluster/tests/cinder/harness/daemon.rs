@@ -1,9 +1,9 @@
 //! A `mountright-node` that a test has started.
 
 use std::fs::File;
-use std::path::Path;
 use std::process::{Child, Command};
 
+use super::binary;
 use super::tripwire::Tripwire;
 
 /// What a test has in store for a daemon.
@@ -28,11 +28,6 @@ pub(super) struct Launch {
 enum Process {
     Plain(Child),
     Watched(Tripwire),
-}
-
-/// A binary of the workspace, which `ci/cinder-e2e` has built.
-pub(crate) fn binary(name: &str) -> String {
-    Path::new(env!("CARGO_BIN_EXE_strict-csi-driver")).with_file_name(name).display().to_string()
 }
 
 impl Launch {

@@ -3,6 +3,8 @@
 #[allow(dead_code, reason = "the cluster's own tests use the rest")]
 #[path = "../../e2e/harness/api.rs"]
 mod api;
+#[path = "../../e2e/harness/binary.rs"]
+mod binary;
 mod cluster;
 mod daemon;
 #[path = "../../e2e/harness/lenient.rs"]
@@ -17,8 +19,9 @@ use std::process::{Command, Output};
 use std::time::{Duration, Instant};
 use std::{env, fs, thread};
 
+pub(crate) use self::binary::binary;
 pub(crate) use self::cluster::{CLAIM, VOLUME, pod};
-pub(crate) use self::daemon::{Daemon, Fate, binary};
+pub(crate) use self::daemon::{Daemon, Fate};
 pub(crate) use self::lenient::{items, read, text};
 pub(crate) use self::node::{Node, gibibytes_at};
 pub(crate) use self::openstack::{OpenStack, Server};

@@ -4,8 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use super::manager::binary;
-use super::{Lab, Manager, SECRET, items, read, until};
+use super::{Lab, Manager, SECRET, binary, items, read, until};
 
 /// How every token's header begins, the recordings' password, and [`SECRET`] in base64 and as bytes.
 const TELLTALES: [&str; 5] =

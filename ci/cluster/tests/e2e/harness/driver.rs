@@ -4,8 +4,7 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use super::manager::binary;
-use super::{Lab, items, json_lines, read, text, until};
+use super::{Lab, binary, items, json_lines, read, text, until};
 
 /// Its volumes are folders, and are never attached.
 pub(crate) const FOLDERS: &str = "folders.lab.invalid";

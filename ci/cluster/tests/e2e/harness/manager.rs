@@ -4,7 +4,7 @@ use std::process::Output;
 
 use serde_json::Value;
 
-use super::{Lab, Pod, ROOT, until};
+use super::{Lab, Pod, ROOT, binary, until};
 
 const METRICS: &str = "127.0.0.1:9810";
 
@@ -12,12 +12,6 @@ const METRICS: &str = "127.0.0.1:9810";
 pub(crate) enum Manager {
     Kubelet,
     Mountright,
-}
-
-/// A binary of the workspace, which `ci/e2e` has built.
-pub(crate) fn binary(name: &str) -> String {
-    let deps = std::env::current_exe().unwrap().parent().unwrap().to_owned();
-    deps.with_file_name(name).display().to_string()
 }
 
 impl Lab {

@@ -2,6 +2,7 @@
 
 mod api;
 mod audit;
+mod binary;
 mod containers;
 mod driver;
 mod lab;
@@ -17,10 +18,11 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+pub(crate) use self::binary::binary;
 pub(crate) use self::driver::{DISKS, Driver, FOLDERS};
 pub(crate) use self::lab::Lab;
 pub(crate) use self::lenient::{items, read, text};
-pub(crate) use self::manager::{Manager, binary};
+pub(crate) use self::manager::Manager;
 pub(crate) use self::objects::{Pod, PodSpec, SECRET};
 pub(crate) use self::root::ROOT;
 

@@ -58,7 +58,7 @@ impl Kubelet {
         let mut known = runtime.map(Cri::ready_pods).transpose()?.unwrap_or_default();
         // Only its folder shows that the kubelet has heard of a pod, and so of the end of any
         // earlier pod of that name.
-        let has_folder = |uid| self.root.join(names::to_os(layout::pod_dir(uid).as_str())).exists();
+        let has_folder = |uid| names::below(&self.root, &layout::pod_dir(uid)).exists();
         let listed = cluster.map(Cluster::pod_identities).transpose()?.unwrap_or_default();
         let heard_of = listed.iter().filter(|it| it.has_finished || has_folder(&it.uid));
         known.extend(heard_of.map(|it| (it.name.clone(), it.uid.clone())));

@@ -8,7 +8,8 @@
 //! - one for each running operation, so that a call that hangs holds up only its own volume;
 //! - one for each source of pods, and one for all the network tasks;
 //! - one each to watch for CSI drivers, to look out for a kubelet, and to wait for a signal;
-//! - one that accepts connections to the control API, and one for each connection.
+//! - one that accepts connections to the control API, and one for each connection;
+//! - a few for the log, the status, the recording and the metrics, whose readers may stall.
 
 mod cli;
 mod cluster;
@@ -20,6 +21,7 @@ mod daemon;
 mod deadlines;
 mod doctor;
 mod grpc;
+mod heap;
 mod holds;
 mod host;
 mod kubelet;
@@ -27,6 +29,7 @@ mod launch;
 mod logging;
 mod metrics;
 mod openstack;
+mod process;
 mod procfs;
 mod provision;
 mod recorder;

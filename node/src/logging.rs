@@ -14,7 +14,7 @@ use tracing_subscriber::layer::SubscriberExt;
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Layer, fmt};
 
-use crate::daemon::Format;
+use crate::process::Format;
 
 /// Lines beyond these are dropped and counted.
 const MOST_QUEUED: usize = 4096;

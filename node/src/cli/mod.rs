@@ -12,8 +12,10 @@ use clap_complete::Shell;
 use crate::config::Options;
 use crate::control::api::{Goal, MountsRequest, PodRef, Timeout, WaitRequest};
 use crate::control::client::Client;
-use crate::daemon::{self, Exit, Format, Lifetime, service};
+use crate::daemon::{Lifetime, service};
+use crate::heap;
 use crate::logging::{self, Stall};
+use crate::process::{self, Exit, Format};
 use crate::{doctor, provision};
 
 /// A Kubernetes node volume manager.
@@ -113,9 +115,10 @@ struct Mounts {
 }
 
 impl Cli {
-    /// Runs the command. It sets the process's umask, signal mask and logger, so it must be called
+    /// Runs the command. It sets the process's umask, signal mask, heap and logger, so it must be called
     /// once, before any thread is started.
     pub fn run(self) -> ExitCode {
+        heap::unify();
         ExitCode::from(self.command.run() as u8)
     }
 }
@@ -144,7 +147,7 @@ impl Command {
                 clap_complete::generate(shell, &mut Cli::command(), "mountright-node", &mut script);
                 // For bash, clap_complete spells a name with a hyphen in two ways that never match.
                 let script = String::from_utf8_lossy(&script);
-                daemon::print(&script.replace("mountright__subcmd__node", "mountright__node"));
+                process::print(&script.replace("mountright__subcmd__node", "mountright__node"));
                 Exit::Fine
             }
         }

@@ -7,9 +7,10 @@ use std::time::Duration;
 use http::header::{CONTENT_TYPE, RETRY_AFTER};
 use http::{Method, Request, StatusCode};
 use http_body_util::BodyExt;
+use k8s_openapi::api::core::v1::Pod;
 use kube::client::Body;
 use kube::{Client, Resource};
-use mountright_model::{Error, ErrorKind, ObjectName};
+use mountright_model::{Error, ErrorKind, NodeName, ObjectName};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
@@ -76,6 +77,10 @@ impl Url {
 
     pub(crate) fn of<K: Resource<DynamicType = ()>>(name: &ObjectName) -> Self {
         Self::all::<K>(Some(&name.namespace)).join(&name.name)
+    }
+
+    pub(super) fn pods_of(node: &NodeName) -> Self {
+        Self::all::<Pod>(None).having("spec.nodeName", node.as_str())
     }
 
     pub(crate) fn join(&self, name: &str) -> Self {

@@ -1,9 +1,10 @@
 //! Telling the cluster which CSI drivers this node has: on the Node, and in its CSINode.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use k8s_openapi::api::core::v1::Node;
-use k8s_openapi::api::storage::v1::{CSINode, CSINodeDriver, VolumeNodeResources};
+use k8s_openapi::api::storage::v1::{CSIDriver, CSINode, CSINodeDriver, VolumeNodeResources};
 use mountright_model::NodeName;
 use serde::de::IgnoredAny;
 use serde_json::{Value, json};
@@ -20,6 +21,10 @@ const NODE_IDS: &str = "csi.volume.kubernetes.io/nodeid";
 struct Census {
     present: Vec<DriverInfo>,
     left: Vec<String>,
+}
+
+pub(super) fn by_name(driver: CSIDriver) -> (String, Arc<CSIDriver>) {
+    (driver.metadata.name.clone().unwrap_or_default(), Arc::new(driver))
 }
 
 /// Keeps the cluster up to date. `uid` is the Node's, while there is one.

@@ -22,6 +22,7 @@ const LONGEST_MESSAGE: usize = 1000;
 /// Each object may have this many events of one reason at once, and then one in each period.
 const BURST: u32 = 25;
 const PERIOD: Duration = Duration::from_secs(300);
+const SWEEP_PERIOD: Duration = Duration::from_secs(10);
 
 /// What an event is about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,7 +56,10 @@ pub(crate) struct Outbox {
 
 /// What has been said of each object for each reason.
 #[derive(Default)]
-struct History(BTreeMap<(Involved, &'static str), Thread>);
+struct History {
+    threads: BTreeMap<(Involved, &'static str), Thread>,
+    swept_at: Option<Instant>,
+}
 
 struct Thread {
     /// When the whole burst is available again.
@@ -85,14 +89,9 @@ impl Outbox {
 impl History {
     /// Counts the occurrence, and returns its series unless too much has been said.
     fn admit(&mut self, notice: &Notice, now: Instant) -> Option<Series> {
-        if self.0.len() >= MOST_REMEMBERED {
-            self.0.retain(|_, thread| thread.rested_at > now);
-            while self.0.len() >= MOST_REMEMBERED / 2 {
-                self.0.pop_first();
-            }
-        }
+        self.forget(now);
         let new = || Thread { rested_at: now, series: BTreeMap::new() };
-        let thread = self.0.entry((notice.about.clone(), notice.reason)).or_insert_with(new);
+        let thread = self.threads.entry((notice.about.clone(), notice.reason)).or_insert_with(new);
         if thread.series.len() >= BURST as usize && !thread.series.contains_key(&notice.message) {
             thread.series.pop_first();
         }
@@ -104,6 +103,18 @@ impl History {
             thread.rested_at = rested_at;
             *series
         })
+    }
+
+    /// Drops what has rested, as everything about a pod that is gone does, and what does not fit.
+    fn forget(&mut self, now: Instant) {
+        let is_full = self.threads.len() >= MOST_REMEMBERED;
+        if is_full || self.swept_at.is_none_or(|at| at + SWEEP_PERIOD <= now) {
+            self.swept_at = Some(now);
+            self.threads.retain(|_, thread| thread.rested_at > now);
+        }
+        while is_full && self.threads.len() >= MOST_REMEMBERED / 2 {
+            self.threads.pop_first();
+        }
     }
 }
 
@@ -190,13 +201,23 @@ mod tests {
     }
 
     #[test]
+    fn a_pod_of_which_nothing_more_is_said_is_forgotten() {
+        let (mut history, now) = (History::default(), Instant::now());
+        history.admit(&notice("gone", "no"), now);
+        history.admit(&notice("stuck", "no"), now);
+        history.admit(&notice("stuck", "no"), now + PERIOD / 2);
+        assert_eq!(history.admit(&notice("stuck", "no"), now + PERIOD).unwrap().count, 3);
+        assert_eq!(history.threads.len(), 1);
+    }
+
+    #[test]
     fn the_history_stays_bounded() {
         let (mut history, now) = (History::default(), Instant::now());
         for number in 0..2 * MOST_REMEMBERED {
             history.admit(&notice(&number.to_string(), "no"), now);
             history.admit(&notice("z", &number.to_string()), now);
         }
-        assert!(history.0.len() <= MOST_REMEMBERED);
-        assert!(history.0.values().all(|thread| thread.series.len() <= BURST as usize));
+        assert!(history.threads.len() <= MOST_REMEMBERED);
+        assert!(history.threads.values().all(|thread| thread.series.len() <= BURST as usize));
     }
 }

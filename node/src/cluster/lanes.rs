@@ -27,6 +27,7 @@ const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
 
 pub(super) struct Lanes {
     connector: HttpsConnector<HttpConnector>,
+    stall: Duration,
     /// Each request holds a reference to its lane until its answer has ended.
     open: Mutex<Vec<Arc<Lane>>>,
 }
@@ -41,7 +42,7 @@ struct Lane {
 
 impl Lanes {
     pub(super) fn new(connector: HttpsConnector<HttpConnector>) -> Self {
-        Self { connector, open: Mutex::default() }
+        Self { connector, stall: STALL, open: Mutex::default() }
     }
 
     pub(super) async fn send(
@@ -51,7 +52,7 @@ impl Lanes {
         let lane = self.choose();
         let chosen = Arc::downgrade(&lane);
         let mut answer = pin!(lane.send(request));
-        if let Ok(answer) = tokio::time::timeout(STALL, &mut answer).await {
+        if let Ok(answer) = tokio::time::timeout(self.stall, &mut answer).await {
             return answer;
         }
         self.open().retain(|it| Arc::as_ptr(it) != chosen.as_ptr());
@@ -109,5 +110,71 @@ impl Lane {
             frame
         };
         Ok(answer.map(|body| Box::new(body.map_frame(hold_lane).map_err(Into::into)) as _))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::{BufRead, BufReader, Write};
+    use std::net::{TcpListener, TcpStream};
+
+    use hyper_rustls::HttpsConnectorBuilder;
+    use rustls::{ClientConfig, RootCertStore};
+
+    use super::*;
+    use crate::openstack::tls::provider;
+    use crate::tasks::{Task, block_on};
+
+    /// Lanes to a server that speaks HTTP/1.1, and answers when the test does.
+    struct Bench {
+        lanes: Arc<Lanes>,
+        server: TcpListener,
+    }
+
+    impl Bench {
+        fn new(stall: Duration) -> Self {
+            let tls = ClientConfig::builder_with_provider(provider());
+            let tls = tls.with_safe_default_protocol_versions().unwrap();
+            let tls = tls.with_root_certificates(RootCertStore::empty());
+            let https = HttpsConnectorBuilder::new().with_tls_config(tls.with_no_client_auth());
+            let connector = https.https_or_http().enable_all_versions().build();
+            let lanes = Arc::new(Lanes { stall, ..Lanes::new(connector) });
+            Self { lanes, server: TcpListener::bind("127.0.0.1:0").unwrap() }
+        }
+
+        /// Sends a request, and returns once the server has read it.
+        fn ask(&self) -> (Task, TcpStream, tokio::sync::oneshot::Receiver<u16>) {
+            let request = Request::get(format!("http://{}/", self.server.local_addr().unwrap()));
+            let answer = self.lanes.clone().send(request.body(Body::empty()).unwrap());
+            let (tell, status) = tokio::sync::oneshot::channel();
+            let task = Task::spawn(async {
+                let _ = tell.send(answer.await.unwrap().status().as_u16());
+            });
+            let (stream, _) = self.server.accept().unwrap();
+            BufReader::new(&stream).lines().find(|line| line.as_ref().unwrap().is_empty());
+            (task, stream, status)
+        }
+    }
+
+    #[test]
+    fn over_http_1_no_request_waits_for_another_and_a_full_lane_opens_the_next() {
+        let bench = Bench::new(Duration::MAX);
+        let mut watches: Vec<_> = (0..REQUESTS_PER_LANE).map(|_| bench.ask()).collect();
+        assert_eq!(bench.lanes.open().len(), 1);
+        watches.push(bench.ask());
+        assert_eq!(bench.lanes.open().len(), 2);
+    }
+
+    #[test]
+    fn a_lane_that_stalls_is_given_up_and_its_request_is_not() {
+        let bench = Bench::new(Duration::from_millis(1));
+        let (_task, mut stream, status) = bench.ask();
+        let is_given_up = |_| {
+            std::thread::sleep(Duration::from_millis(1));
+            bench.lanes.open().is_empty()
+        };
+        assert!((0..60_000).any(is_given_up));
+        stream.write_all(b"HTTP/1.1 204 No Content\r\n\r\n").unwrap();
+        assert_eq!(block_on(status), Ok(204));
     }
 }

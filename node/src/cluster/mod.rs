@@ -13,6 +13,7 @@ pub(crate) mod retry;
 mod snapshot;
 mod source;
 mod token;
+mod volumes;
 
 use std::sync::{Arc, Mutex};
 

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use k8s_openapi::api::core::v1::{self as api, Node, PersistentVolume};
+use k8s_openapi::api::core::v1::{self as api, Node};
 use k8s_openapi::api::storage::v1::CSIDriver;
 use mountright_model::manifests::Context;
 use mountright_model::manifests::live::{Binding, LivePod, Related};
 use mountright_model::{
-    CsiVolume, DriverName, Error, InnerName, NodeStatus, ObjectName, Pod, PodPhase, PodUid,
-    Unresolved, VolumeHandle,
+    DriverName, Error, NodeStatus, ObjectName, Pod, PodPhase, PodUid, Unresolved,
 };
 
 use super::api::{Api, Failure, Url};
+use super::drivers::by_name;
 use super::{Cluster, MIRROR, claim, follow, node};
 use crate::tasks::block_on;
 
@@ -51,8 +51,7 @@ impl Cluster {
         let node: Node = block_on(self.api.get(&self.url()))?;
         let drivers: Vec<CSIDriver> =
             block_on(follow::list(&self.api, &Url::all::<CSIDriver>(None)))?;
-        let named = |it: CSIDriver| (it.metadata.name.clone().unwrap_or_default(), Arc::new(it));
-        let drivers = drivers.into_iter().map(named).collect();
+        let drivers = drivers.into_iter().map(by_name).collect();
         let mut context = context.clone();
         context.node_name = Some(self.node.clone());
         context.node_labels = Some(node.metadata.labels.clone().unwrap_or_default());
@@ -79,22 +78,7 @@ impl Cluster {
     }
 
     fn pods(&self) -> Result<Vec<api::Pod>, Failure> {
-        let url = Url::all::<api::Pod>(None).having("spec.nodeName", self.node.as_str());
-        block_on(follow::list(&self.api, &url))
-    }
-
-    /// The CSI volume of one PersistentVolume. A node's identity may read only those of its pods.
-    pub(crate) fn csi_volume(&self, name: &InnerName) -> Option<CsiVolume> {
-        csi_volume(block_on(self.api.get(&Url::global::<PersistentVolume>(name.as_str()))).ok()?)
-    }
-
-    /// The CSI volumes that the Node's status names, and with the right to list them, all others.
-    pub(crate) fn csi_volumes(&self) -> Vec<CsiVolume> {
-        let status = self.read_node().unwrap_or_default();
-        let named = status.in_use.iter().chain(status.attached.keys());
-        let all = block_on(follow::list(&self.api, &Url::all::<PersistentVolume>(None)));
-        let all = all.unwrap_or_default().into_iter().filter_map(csi_volume);
-        named.filter_map(|name| name.csi_volume()).chain(all).collect()
+        block_on(follow::list(&self.api, &Url::pods_of(&self.node)))
     }
 }
 
@@ -107,12 +91,6 @@ fn identify(pod: &api::Pod) -> Option<PodIdentity> {
         uid: PodUid::new(mirrored.or(about.uid.as_ref())?).ok()?,
         has_finished: matches!(phase, Some("Succeeded" | "Failed")),
     })
-}
-
-fn csi_volume(volume: PersistentVolume) -> Option<CsiVolume> {
-    let csi = volume.spec?.csi?;
-    let (driver, handle) = (DriverName::new(&csi.driver), VolumeHandle::new(&csi.volume_handle));
-    Some(CsiVolume { driver: driver.ok()?, handle: handle.ok()? })
 }
 
 impl Related for Reader<'_> {

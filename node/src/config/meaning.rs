@@ -10,7 +10,8 @@ use crate::daemon::settings::{
     Allocatable, CloudSettings, ClusterSettings, RecordSettings, Registration, RuntimeChoice,
     WhenLocked,
 };
-use crate::daemon::{Format, Lifetime, Settings};
+use crate::daemon::{Lifetime, Settings};
+use crate::process::Format;
 use crate::root::Foreign;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(120);

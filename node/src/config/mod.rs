@@ -15,7 +15,8 @@ use serde::de::IgnoredAny;
 
 use self::file::as_flag;
 use self::values::{Address, Bytes, Endpoint, Labels, Millis, Place};
-use crate::daemon::{Format, Settings};
+use crate::daemon::Settings;
+use crate::process::Format;
 
 /// Why there are no usable settings.
 #[derive(Debug, thiserror::Error)]

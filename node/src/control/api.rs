@@ -7,7 +7,7 @@ use std::time::Duration;
 use mountright_model::{ObjectName, PodUid};
 use serde::{Deserialize, Serialize};
 
-use crate::daemon::Exit;
+use crate::process::Exit;
 
 pub(crate) const STATUS: &str = "/v1/status";
 pub(crate) const WAIT: &str = "/v1/wait";

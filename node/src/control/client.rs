@@ -14,7 +14,8 @@ use super::api::{
 };
 use super::oci::ContainerMounts;
 use super::{http, socket};
-use crate::daemon::{Exit, Format, Status, print};
+use crate::daemon::Status;
+use crate::process::{Exit, Format, print};
 
 /// How long the daemon has to answer, beyond the time that a call asks it to wait.
 const PATIENCE: Duration = Duration::from_secs(30);

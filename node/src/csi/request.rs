@@ -159,7 +159,7 @@ fn sharing(mode: AccessMode, abilities: &BTreeSet<Ability>) -> Sharing {
 }
 
 pub(super) fn absolute(root: &std::path::Path, path: &Path) -> Result<String, Error> {
-    let whole = root.join(names::to_os(path.as_str())).into_os_string();
+    let whole = names::below(root, path).into_os_string();
     whole.into_string().map_err(|_| never_asked("a driver cannot be told a path that is not UTF-8"))
 }
 

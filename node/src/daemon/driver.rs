@@ -17,15 +17,17 @@ use super::events::{Herald, News};
 use super::journal::{self, Journal};
 use super::meter::Meter;
 use super::monitor::Monitor;
-use super::printer::{self, Printer};
+use super::printer::Printer;
 use super::roster::{Leftovers, Roster};
 use super::service::Manager;
 use super::sharing::Sharing;
 use super::status::Status;
 use super::timers::Timers;
 use super::workers::Workers;
-use super::{Exit, Fatal, Format, Lifetime, Message, Settings, heap, survey};
+use super::{Fatal, Lifetime, Message, Settings, survey};
+use crate::heap::Trimming;
 use crate::holds::{Held, Holds};
+use crate::process::{self, Exit, Format};
 use crate::source::{Sources, Update};
 
 /// A report visits every pod that is not well, so a burst of changes is reported together.
@@ -94,30 +96,28 @@ impl Driver {
     }
 
     fn serve(mut self, inbox: &Receiver<Message>) -> Result<Exit, Fatal> {
-        let printer = Printer::start(printer::print)?;
+        let printer = Printer::start(process::print)?;
         if let Some(address) = self.metrics_address {
             let (sender, host) = (self.workers.sender.clone(), self.workers.host.clone());
             Monitor::new(sender, self.meter.metrics.clone(), host, &self.root).start(address)?;
         }
         let mut manager = Manager::tell_ready()?;
         let mut shown = None;
-        let (mut report_at, mut trim_at) = (None, None);
+        let (mut report_at, mut trimming) = (None, Trimming::default());
         loop {
-            let limit = [report_at, trim_at, self.desk.review_at()].into_iter().flatten().min();
-            match self.step(inbox, limit)? {
+            let limits = [report_at, trimming.due_at(), self.desk.review_at()];
+            match self.step(inbox, limits.into_iter().flatten().min())? {
                 Turn::Stop => return Ok(Exit::Fine),
                 Turn::Changed => {
                     self.desk.note_change();
                     let soon = Instant::now() + REPORT_DELAY;
                     report_at = Some(report_at.map_or(soon, |at: Instant| at.min(soon)));
-                    trim_at = Some(Instant::now() + heap::LULL);
+                    trimming.note_work(Instant::now());
                 }
                 Turn::Idle => {}
             }
             let now = Instant::now();
-            if trim_at.take_if(|at| *at <= now).is_some() {
-                heap::trim();
-            }
+            trimming.run_if_due(now);
             self.desk.review(&self.reconciler, &self.agenda, &self.root, now);
             if report_at.is_some_and(|at| at <= now) {
                 report_at = self.report(&mut manager, now);
@@ -157,7 +157,7 @@ impl Driver {
         }
         let status = self.status(Duration::ZERO);
         journal::log_trouble(&status);
-        printer::print(&self.render(&status));
+        process::print(&self.render(&status));
         Ok(status.exit())
     }
 

@@ -4,7 +4,6 @@ mod agenda;
 mod desk;
 mod driver;
 mod events;
-mod heap;
 mod journal;
 mod meter;
 mod monitor;
@@ -17,7 +16,7 @@ pub(crate) mod settings;
 mod sharing;
 mod signals;
 pub(crate) mod sources;
-mod status;
+pub(crate) mod status;
 mod survey;
 pub(crate) mod timers;
 mod workers;
@@ -31,17 +30,15 @@ use std::thread;
 use std::time::Duration;
 
 use mountright_engine::{Attacher, Config, Report, Subject};
-use mountright_model::{InstanceId, NodeName, PodUid, SourceId};
-use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use mountright_model::{InstanceId, PodUid, SourceId};
 use nix::sys::signal::Signal;
 use nix::sys::stat::{Mode, umask};
 
 use self::desk::Question;
 use self::driver::Driver;
-pub(crate) use self::printer::print;
 use self::server::Server;
 use self::settings::{CloudSettings, RecordSettings, RuntimeChoice};
-pub(crate) use self::settings::{Format, Lifetime, Settings};
+pub(crate) use self::settings::{Lifetime, Settings};
 use self::sources::{Chosen, Surroundings};
 pub(crate) use self::status::Status;
 use self::workers::Workers;
@@ -51,6 +48,7 @@ use crate::csi::{self, Drivers};
 use crate::holds::{HoldRecords, Holds};
 use crate::host::{ByIdDir, Instance, Peers};
 use crate::openstack::{self, Cloud};
+use crate::process::{Exit, host_name, raise_descriptor_limit};
 use crate::recorder::Recorder;
 use crate::root::{self, Refusal, Root};
 use crate::source::Update;
@@ -58,13 +56,6 @@ use crate::{Host, Objects, Runtime, procfs};
 
 const KUBELET_PROBE_PERIOD: Duration = Duration::from_secs(2);
 const LISTEN_RETRY_PERIOD: Duration = Duration::from_millis(500);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Exit {
-    Fine = 0,
-    NotReady = 1,
-    BadInput = 2,
-}
 
 /// Why the run could not begin or go on.
 #[derive(Debug, thiserror::Error)]
@@ -179,19 +170,6 @@ fn open_cloud(
         (instance, _) => instance.clone(),
     };
     Ok((cloud, instance))
-}
-
-pub(crate) fn host_name() -> io::Result<NodeName> {
-    let name = nix::unistd::gethostname()?.to_string_lossy().to_lowercase();
-    NodeName::new(&name).or_else(|_| NodeName::new("localhost")).map_err(io::Error::other)
-}
-
-/// Each running operation holds a few descriptors, and a full node starts thousands at once.
-pub(crate) fn raise_descriptor_limit() {
-    let raise = |(_, hard)| setrlimit(Resource::RLIMIT_NOFILE, hard, hard);
-    if let Err(errno) = getrlimit(Resource::RLIMIT_NOFILE).and_then(raise) {
-        tracing::warn!("cannot raise the limit on open files: {}", errno.desc());
-    }
 }
 
 fn watch_for_kubelet(sender: &Sender<Message>, dir: File, path: PathBuf) -> io::Result<()> {

@@ -82,7 +82,7 @@ impl Preparation {
         root: &std::path::Path,
     ) -> Result<Progress<Bound>, Failure> {
         let status = self.status(reconciler)?;
-        let absolute = |path: &Path| root.join(names::to_os(path.as_str()));
+        let absolute = |path: &Path| names::below(root, path);
         let whole = |volume: &OuterName| {
             let path = status.volumes.get(volume).and_then(|volume| volume.path.as_ref());
             path.map(absolute).ok_or_else(|| unusable(volume))

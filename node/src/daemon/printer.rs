@@ -1,6 +1,6 @@
 //! Passing the status on, so that a reader that stalls holds up no volume.
 
-use std::io::{self, Write};
+use std::io;
 use std::sync::mpsc::{self, SyncSender};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
@@ -27,15 +27,5 @@ impl Printer {
         *self.newest.lock().unwrap_or_else(PoisonError::into_inner) = Some(text);
         // If this fails, an earlier ring has not been answered yet, and it serves as well.
         let _ = self.bell.try_send(());
-    }
-}
-
-/// Prints `text`, waiting for as long as the reader takes.
-pub(crate) fn print(text: &str) {
-    // A reader that has gone, such as `head`, changes nothing about the volumes.
-    if let Err(error) = io::stdout().write_all(text.as_bytes())
-        && error.kind() != io::ErrorKind::BrokenPipe
-    {
-        tracing::error!("cannot write to stdout: {error}");
     }
 }

@@ -8,7 +8,8 @@ use sd_notify::NotifyState;
 use super::printer::Printer;
 use super::settings::WhenLocked;
 use super::status::{Fate, Status};
-use super::{Exit, Fatal, Lifetime, Settings, signals};
+use super::{Fatal, Lifetime, Settings, signals};
+use crate::process::Exit;
 use crate::root::Refusal;
 
 const LOCK_RETRY_PERIOD: Duration = Duration::from_millis(500);

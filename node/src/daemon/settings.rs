@@ -7,6 +7,7 @@ use std::time::Duration;
 use mountright_engine::{Attacher, Selinux};
 use mountright_model::{InstanceId, NodeName};
 
+use crate::process::Format;
 use crate::root::Foreign;
 
 #[derive(Clone)]
@@ -40,13 +41,6 @@ pub(crate) enum Lifetime {
     UntilStopped,
     /// Until nothing more can happen, and at most this long.
     Once(Duration),
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub(crate) enum Format {
-    Text,
-    Json,
 }
 
 #[derive(Clone)]

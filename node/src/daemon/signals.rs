@@ -6,7 +6,8 @@ use std::{io, thread};
 
 use nix::sys::signal::{SigSet, Signal};
 
-use super::{Exit, Lifetime, Message, spawn};
+use super::{Lifetime, Message, spawn};
+use crate::process::Exit;
 use crate::procfs;
 
 /// How long the main loop has to stop after a signal.

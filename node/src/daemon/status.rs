@@ -7,9 +7,9 @@ use mountright_engine::{Hindrance, Problem, Reconciler, Subject, VolumeStatus, W
 use mountright_model::{OuterName, Path, PodUid, Slot, layout};
 use serde::{Deserialize, Serialize};
 
-use super::Exit;
 use crate::holds::Held;
 use crate::host::names;
+use crate::process::Exit;
 use crate::source::Sources;
 
 #[derive(Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -104,7 +104,7 @@ impl Status {
             uid: uid.clone(),
         });
         let holds = holds.collect();
-        let absolute = |path: &Path| root.join(names::to_os(path.as_str())).display().to_string();
+        let absolute = |path: &Path| names::below(root, path).display().to_string();
         let pod = |uid| Pod::new(reconciler, uid, sources, held, absolute);
         let mut pods: Vec<_> = pods.filter_map(pod).collect();
         pods.sort_by(|left, right| left.name.cmp(&right.name));
@@ -254,7 +254,7 @@ pub(super) fn pod_of(subject: &Subject) -> Option<&PodUid> {
     Some(pod)
 }
 
-fn folder(subject: &Subject) -> Option<Path> {
+pub(crate) fn folder(subject: &Subject) -> Option<Path> {
     match subject {
         Subject::Pod(pod) => Some(layout::pod_dir(pod)),
         Subject::Slot(slot) => Some(layout::slot_dir(slot)),

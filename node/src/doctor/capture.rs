@@ -14,8 +14,8 @@ use super::examination::Examination;
 use super::pass::Manner;
 use super::site::Site;
 use super::{Error, Options};
-use crate::daemon::{self, Exit, Format};
 use crate::logging::{self, Stall};
+use crate::process::{self, Exit, Format};
 use crate::root::Intent;
 
 pub(crate) const CAPTURE_HELP: &str = "\
@@ -51,7 +51,7 @@ pub(crate) fn capture(
         Some(path) => fs::write(path, text).map_err(|why| {
             io::Error::new(why.kind(), format!("cannot write {}: {why}", path.display()))
         })?,
-        None => daemon::print(&text),
+        None => process::print(&text),
     }
     Ok(Exit::Fine)
 }

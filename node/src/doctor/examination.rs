@@ -11,6 +11,7 @@ use super::mounts::Mounts;
 use super::pass::{Manner, Pass};
 use super::site::Site;
 use crate::cluster::Snapshot;
+use crate::daemon::status::folder;
 
 pub(super) struct Examination<'a> {
     pub(super) site: &'a Site<'a>,
@@ -101,11 +102,7 @@ pub(super) fn is_sign_of_life(problem: &Problem) -> bool {
 
 /// Where a subject is in the root.
 pub(super) fn place(subject: &Subject) -> Path {
-    match subject {
-        Subject::PodList => layout::pods(),
-        Subject::Pod(pod) => layout::pod_dir(pod),
-        Subject::Slot(slot) => layout::slot_dir(slot),
-        Subject::Stage(folder) => layout::stage_dir(folder),
-        Subject::StageList | Subject::InUse | _ => Path::root().join("plugins"),
-    }
+    folder(subject).unwrap_or_else(|| {
+        if *subject == Subject::PodList { layout::pods() } else { Path::root().join("plugins") }
+    })
 }

@@ -32,8 +32,8 @@ use self::pass::Manner;
 use self::plan::Cleaning;
 use self::site::Site;
 use crate::config::values::{Endpoint, Place};
-use crate::daemon::{self, Exit, Format};
 use crate::logging::{self, Stall};
+use crate::process::{self, Exit, Format};
 use crate::root::{Intent, Occupant, Refusal};
 
 pub(crate) const INSPECT_HELP: &str = "\
@@ -136,7 +136,7 @@ impl Options {
     }
 
     fn print(&self, report: &(impl Serialize + fmt::Display)) {
-        daemon::print(&if self.json {
+        process::print(&if self.json {
             serde_json::to_string(report).expect("a report is plain data") + "\n"
         } else {
             report.to_string()
@@ -177,7 +177,7 @@ pub(crate) fn clean(CleanOptions { node: options, apply }: &CleanOptions) -> Res
     let mut cleaning = Cleaning::planned(&Examination::of(&site, Manner::Rehearse)?);
     if *apply {
         if !options.json {
-            daemon::print(&cleaning.plan_text());
+            process::print(&cleaning.plan_text());
         }
         cleaning.conclude(&Examination::of(&site, Manner::Apply)?);
     }

@@ -15,7 +15,7 @@ use crate::holds::HoldRecords;
 use crate::host::{Peers, names, table};
 use crate::kubelet::Kubelet;
 use crate::root::{Intent, Occupant, Root};
-use crate::{Host, Objects, Runtime, daemon, procfs};
+use crate::{Host, Objects, Runtime, process, procfs};
 
 const SIGNS_OF_CLUSTER: [&str; 3] =
     ["pki/kubelet-client-current.pem", "kubeadm-flags.env", "kubeconfig"];
@@ -31,11 +31,12 @@ pub(super) struct Site<'a> {
 
 impl<'a> Site<'a> {
     pub(super) fn open(options: &'a Options, intent: Intent) -> Result<Self, Error> {
-        daemon::raise_descriptor_limit();
+        process::raise_descriptor_limit();
         let given = &options.root_dir.0;
         let (root, occupant) =
             Root::visit(given, intent).map_err(|refusal| Error::Root(given.clone(), refusal))?;
-        let mut config = Config::new(options.node_name.clone().map_or_else(daemon::host_name, Ok)?);
+        let mut config =
+            Config::new(options.node_name.clone().map_or_else(process::host_name, Ok)?);
         config.mandate =
             if occupant == Occupant::Kubelet { Mandate::CleanBeside } else { Mandate::Clean };
         let sources = Sources::open(options, &root.path, &mut config)?;
@@ -74,7 +75,7 @@ impl<'a> Site<'a> {
     }
 
     fn absolute(&self, path: &Path) -> PathBuf {
-        self.root.path.join(names::to_os(path.as_str()))
+        names::below(&self.root.path, path)
     }
 
     /// Whether a kubelet before 1.24 has left volumes staged, in a layout that is not read.

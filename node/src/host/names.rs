@@ -5,6 +5,9 @@
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::path::PathBuf;
+
+use mountright_model::Path;
 
 /// The byte `b` is spelt as the character `ESCAPES + b`.
 const ESCAPES: u32 = 0x10_FE00;
@@ -32,6 +35,11 @@ pub(crate) fn to_text(name: &OsStr) -> String {
         text.extend(chunk.invalid().iter().copied().map(escape));
     }
     text
+}
+
+/// Where `path` is if the manager's root is `root`.
+pub(crate) fn below(root: &std::path::Path, path: &Path) -> PathBuf {
+    root.join(to_os(path.as_str()))
 }
 
 pub(crate) fn to_os(text: &str) -> OsString {

@@ -44,7 +44,7 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn mounts_in(&self, path: &mountright_model::Path) -> impl Iterator<Item = &Mount> + use<'_> {
-        let path = self.root.join(names::to_os(path.as_str()));
+        let path = names::below(&self.root, path);
         self.mounts.iter().filter(move |mount| mount.point.starts_with(&path))
     }
 

@@ -82,7 +82,7 @@ impl Anchors {
             Anchor::Root => fs::read_link(by_descriptor(&self.root))?,
             Anchor::Host => PathBuf::new(),
         };
-        Ok(start.join(names::to_os(path.as_str())))
+        Ok(names::below(&start, path))
     }
 }
 

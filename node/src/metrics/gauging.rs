@@ -75,7 +75,7 @@ impl Gauging {
         host: &Host,
         root: &std::path::Path,
     ) -> io::Result<Option<Reading>> {
-        let absolute = |path: &Path| root.join(names::to_os(path.as_str()));
+        let absolute = |path: &Path| names::below(root, path);
         match self {
             Self::Filesystem(path) => filesystem(&absolute(path)),
             Self::Device(link) => device(&absolute(link)).map(Some),

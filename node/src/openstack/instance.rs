@@ -16,7 +16,8 @@ pub(crate) fn instance_of_provider_id(provider_id: &str) -> Result<InstanceId, S
 /// From the firmware, where Nova puts the server's ID. Only root may read it.
 pub(crate) fn instance_of_machine() -> Result<InstanceId, String> {
     let text = std::fs::read_to_string(DMI_UUID).map_err(|error| error.to_string());
-    text.and_then(|it| instance_of_dmi(&it)).map_err(|cause| format!("{DMI_UUID}: {cause}"))
+    text.and_then(|it| instance_of_dmi(&it))
+        .map_err(|cause| format!("{DMI_UUID}: {cause}; give --instance-id"))
 }
 
 fn instance_of_dmi(text: &str) -> Result<InstanceId, String> {

@@ -9,7 +9,7 @@ mod instance;
 mod session;
 #[cfg(test)]
 mod tests;
-mod tls;
+pub(crate) mod tls;
 mod transport;
 mod wire;
 

@@ -34,7 +34,7 @@ pub(super) fn configure(settings: &Settings) -> Result<ClientConfig, String> {
 }
 
 #[expect(deprecated, reason = "it is what `kube` brings; its successor is a large C library")]
-pub(super) fn provider() -> Arc<CryptoProvider> {
+pub(crate) fn provider() -> Arc<CryptoProvider> {
     rustls::crypto::ring::default_provider().into()
 }
 

@@ -13,7 +13,6 @@ use std::{io, process, thread};
 
 use k8s_openapi::api::core::v1::{Namespace, PersistentVolume, PersistentVolumeClaim};
 use mountright_engine::provision::{Config, Input, Topology};
-use mountright_model::NodeName;
 use nix::sys::signal::Signal;
 
 use self::calls::Peers;
@@ -23,9 +22,9 @@ use crate::cluster::api::{Api, Failure, Url};
 use crate::cluster::events::Outbox;
 use crate::cluster::follow::{Change, follow};
 use crate::cluster::retry::{Retry, Role};
-use crate::daemon::{Exit, Format};
 use crate::logging::{self, Stall};
 use crate::openstack::Cloud;
+use crate::process::{Exit, Format, host_name};
 use crate::tasks::{Task, block_on};
 
 pub(crate) const HELP: &str = "\
@@ -99,9 +98,7 @@ pub(crate) fn run(options: Options) -> Result<Exit, Fatal> {
             |it| Input::Volume(objects::volume(it).into()),
         ),
     ];
-    let host = nix::unistd::gethostname().map_err(io::Error::from)?;
-    let host = NodeName::new(&host.to_string_lossy()).map_err(io::Error::other)?;
-    let outbox = Outbox::start(api.clone(), host);
+    let outbox = Outbox::start(api.clone(), host_name()?);
     Err(Driver::start(config, &Peers { api, cloud }, outbox, &sender)?.run(&messages))
 }
 

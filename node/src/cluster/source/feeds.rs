@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::mpsc::Sender;
 
-use k8s_openapi::api::core::v1::{ConfigMap, Node, Pod, Secret};
+use k8s_openapi::api::core::v1::{ConfigMap, Node, Secret};
 use k8s_openapi::api::storage::v1::CSIDriver;
 use kube::Resource;
 use mountright_engine::Attacher;
@@ -36,10 +36,8 @@ impl Feeds {
         sender: Sender<News>,
     ) -> Self {
         let mut feeds = Self { api: api.clone(), sender, tasks: BTreeMap::new() };
-        let (url, tell) = (Url::all::<Pod>(None), feeds.teller(News::Pods));
-        feeds.spawn(Topic::Pods, |retry| {
-            follow(url.having("spec.nodeName", node.as_str()), retry, tell)
-        });
+        let (url, tell) = (Url::pods_of(node), feeds.teller(News::Pods));
+        feeds.spawn(Topic::Pods, |retry| follow(url, retry, tell));
         let (url, tell) = (Url::all::<CSIDriver>(None), feeds.teller(News::Drivers));
         feeds.spawn(Topic::Drivers, |retry| follow(url, retry, tell));
 

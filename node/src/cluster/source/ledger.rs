@@ -4,7 +4,6 @@
 //! set-up does not fail for want of an answer that is on its way.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use k8s_openapi::api::core::v1 as api;
 use k8s_openapi::api::storage::v1::CSIDriver;
@@ -15,6 +14,7 @@ use super::needs::Needs;
 use super::news::{Need, News, Order, Topic};
 use super::pod::{DriverObjects, Entry, Resolved, Surroundings, essence};
 use crate::Objects;
+use crate::cluster::drivers::by_name;
 use crate::cluster::follow::Change;
 use crate::cluster::node;
 use crate::host::Knowledge;
@@ -197,11 +197,10 @@ impl Ledger {
 
     fn learn_drivers(&mut self, change: Change<CSIDriver>) {
         let drivers = self.drivers.get_or_insert_default();
-        let named = |it: CSIDriver| (it.metadata.name.clone().unwrap_or_default(), Arc::new(it));
         match change {
-            Change::All(all) => *drivers = all.into_iter().map(named).collect(),
-            Change::Put(driver) => drivers.extend([named(*driver)]),
-            Change::Removed(driver) => drop(drivers.remove(&named(*driver).0)),
+            Change::All(all) => *drivers = all.into_iter().map(by_name).collect(),
+            Change::Put(driver) => drivers.extend([by_name(*driver)]),
+            Change::Removed(driver) => drop(drivers.remove(&by_name(*driver).0)),
         }
         self.touched.extend(self.pods.keys().cloned());
     }

@@ -1,7 +1,7 @@
-//! Pods that come and go for 10 minutes, each with new objects, among some that stay.
+//! Pods that come and go for many minutes, each with new objects, among some that stay.
 //!
-//! A leak raises the floor of what the daemon holds. So the least of each measure in the last two
-//! minutes is compared with the least in the third and fourth, by when every pool has filled.
+//! A leak raises the floor of what the daemon holds. So the least of each measure in the last fifth
+//! of the time is compared with the least in the second, by when every pool has filled.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -10,9 +10,8 @@ use crate::daemon::{Daemon, Program};
 use crate::table::row;
 use crate::workload::{Kind, Workload, in_lab};
 
-const ROUNDS: u32 = 200;
+const ROUNDS_A_MINUTE: u32 = 20;
 const ROUND: Duration = Duration::from_secs(3);
-const WINDOW: usize = ROUNDS as usize / 5;
 /// Of each kind.
 const RESIDENTS: usize = 10;
 const VISITORS: usize = 4;
@@ -22,7 +21,8 @@ const VISITORS: usize = 4;
 const MEASURES: [(&str, u64); 4] =
     [("anonymous memory in KiB", 256), ("descriptors", 0), ("threads", 0), ("mounts", 0)];
 
-pub(crate) fn run() {
+pub(crate) fn run(minutes: u32) {
+    let rounds = minutes * ROUNDS_A_MINUTE;
     let mut samples = Vec::new();
     in_lab(|lab| {
         let daemon = Daemon::start(lab, Program::Mountright);
@@ -30,7 +30,7 @@ pub(crate) fn run() {
             load.await_on_disk(&load.create_pods().0);
         }
         let (usage, began) = (daemon.usage(), Instant::now());
-        for round in 1..=ROUNDS {
+        for round in 1..=rounds {
             let loads = Kind::ALL.map(|kind| Workload::new(lab, kind, VISITORS));
             let pods = loads.each_ref().map(|load| load.create_pods().0);
             for (load, pods) in loads.into_iter().zip(pods) {
@@ -47,10 +47,12 @@ pub(crate) fn run() {
         daemon.kill();
     });
 
-    let (early, late) = (&samples[WINDOW..2 * WINDOW], &samples[samples.len() - WINDOW..]);
-    let (pods, mut grown) = (ROUNDS as usize * VISITORS * Kind::ALL.len(), Vec::new());
+    let (pods, mut grown) = (samples.len() * VISITORS * Kind::ALL.len(), Vec::new());
     for (index, (measure, slack)) in MEASURES.into_iter().enumerate() {
-        let [early, late] = [early, late].map(|all| all.iter().map(|it| it[index]).min().unwrap());
+        let fifths = samples.chunks(samples.len() / 5);
+        let floors: Vec<_> = fifths.flat_map(|all| all.iter().map(|it| it[index]).min()).collect();
+        eprintln!("the least {measure} in each fifth: {floors:?}");
+        let (early, late) = (floors[1], floors[4]);
         let work = format!("Churn of {pods} pods, late beside early: {measure}");
         let (change, is_met) = (format!("{:+}", late as i64 - early as i64), late <= early + slack);
         row(

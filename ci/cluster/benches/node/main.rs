@@ -23,9 +23,6 @@ use crate::workload::Kind;
 struct Options {
     #[arg(default_values = ["kubelet", "scale"])]
     parts: Vec<Part>,
-    /// How long the churn lasts.
-    #[arg(long, default_value_t = 10, value_parser = clap::value_parser!(u32).range(1..=1440))]
-    minutes: u32,
     /// Cargo passes this to every benchmark.
     #[arg(long, hide = true)]
     bench: bool,
@@ -45,27 +42,26 @@ enum Part {
     Scale,
     /// The same with a CSI volume for each pod.
     ScaleCsi,
-    /// Pods that come and go. It fails if the daemon grows.
+    /// 26 minutes of pods that come and go. It fails if the daemon grows in the last 10.
     Churn,
 }
 
 impl Part {
-    fn run(self, options: &Options) {
+    fn run(self) {
         match self {
             Self::Kubelet => {
-                [Self::One, Self::Hundred, Self::Running].into_iter().for_each(|it| it.run(options))
+                [Self::One, Self::Hundred, Self::Running].into_iter().for_each(Self::run)
             }
             Self::One => versus::one_pod(),
             Self::Hundred => versus::many_pods(),
             Self::Running => versus::running_pods(),
             Self::Scale => scale::run(Kind::Content),
             Self::ScaleCsi => scale::run(Kind::Csi),
-            Self::Churn => churn::run(options.minutes),
+            Self::Churn => churn::run(),
         }
     }
 }
 
 fn main() {
-    let options = Options::parse();
-    options.parts.iter().for_each(|part| part.run(&options));
+    Options::parse().parts.into_iter().for_each(Part::run);
 }

@@ -250,6 +250,7 @@ fn a_detachment_follows_the_unmount_and_its_record_goes_when_both_services_agree
         node.cloud_has(CloudStatus::Available, Holder::Nobody);
         node.answer_once(LIST, Outcome::Done);
         node.look_again();
+        assert_eq!(node.leftover(&stage(&disk())).problem, awaiting(CloudWait::Detachment));
         // An instance that is not found says nothing of what is attached to it.
         node.answer_once(LIST, ErrorKind::NotFound);
         node.look_again();

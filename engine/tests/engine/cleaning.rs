@@ -85,6 +85,17 @@ fn beside_a_manager_a_csi_mount_goes_only_if_its_record_is_lost_and_its_staging_
 }
 
 #[test]
+fn beside_a_manager_a_mount_that_nothing_names_goes_once_every_staging_has_a_name() {
+    let data = csi("data");
+    let mut node = beside(Tenancy::Ended, &[&data]);
+    lose_record(&mut node, &slot_dir("a", &data), &[]);
+    node.restart();
+    node.load();
+    assert_eq!(node.calls(), [UNPUBLISH]);
+    assert_eq!(node.host.names(&path("pods")), [""; 0]);
+}
+
+#[test]
 fn the_guess_that_fits_the_digest_names_a_staging() {
     let node = alone_with_guesses(&["other", "data"]);
     assert_eq!((node.count(EffectKind::CsiUnpublish), node.count(EffectKind::CsiUnstage)), (1, 1));

@@ -1,7 +1,9 @@
 //! Rebuilding actual state from the disk, and clearing what cannot be rebuilt.
 
+use std::collections::BTreeSet;
+
 use mountright_engine::{Belief, Subject, TaskKind, Wait};
-use mountright_model::{EffectKind, ErrorKind, Event, Path, layout};
+use mountright_model::{Effect, EffectKind, ErrorKind, Event, Path, layout};
 
 use crate::driver::*;
 use crate::host::{DIR, FILE};
@@ -196,6 +198,23 @@ fn a_stage_that_nothing_names_is_reported_and_left_mounted() {
     node.load();
     assert_eq!(node.leftover(&stage(&data)).wait, Wait::LostIdentity);
     assert_eq!((node.calls().len(), node.host.mounts.len()), (0, 1));
+}
+
+#[test]
+fn a_nameless_mount_whose_unpublishing_fails_is_tried_as_the_next_volume() {
+    let (data, more) = (csi("data"), csi("more"));
+    let mut node = Driver::with_ready([pod("a", &[&data]), pod("b", &[&more])]);
+    node.hold(UNSTAGE);
+    node.unlist("b");
+    damage_record(&mut node, &slot_dir("a", &data));
+    node.answer(UNPUBLISH, ErrorKind::Refused);
+    node.restart();
+    node.load();
+    node.fire(&slot("a", &data));
+    let tried = node.effects.iter().filter_map(|effect| {
+        if let Effect::CsiUnpublish(call) = effect { Some(&call.volume) } else { None }
+    });
+    assert_eq!(BTreeSet::from_iter(tried), [&csi_volume("data"), &csi_volume("more")].into());
 }
 
 #[test]

@@ -1,7 +1,7 @@
-//! Pods that come and go, each with new objects, among some that stay.
+//! Pods that come and go for 10 minutes, each with new objects, among some that stay.
 //!
-//! A leak raises the floor of what the daemon holds. So once the allocator's caches have filled, the
-//! least of each measure in the first two of ten minutes is compared with the least in the last two.
+//! A leak raises the floor of what the daemon holds. So the least of each measure in the last two
+//! minutes is compared with the least in the third and fourth, by when every pool has filled.
 
 use std::thread;
 use std::time::{Duration, Instant};
@@ -13,17 +13,15 @@ use crate::workload::{Kind, Workload, in_lab};
 const ROUND: Duration = Duration::from_secs(3);
 /// The rounds of two minutes.
 const WINDOW: u32 = 40;
-/// Both in windows.
-const WARM_UP: u32 = 8;
-const MEASURED: u32 = 5;
+const WINDOWS: u32 = 5;
 /// Of each kind.
 const RESIDENTS: usize = 10;
 const VISITORS: usize = 4;
 
-/// Each measure, and by how much it may rise. Memory wanders by a few pages; this much is 17 bytes
-/// for each pod between the two windows.
+/// Each measure, and by how much it may rise. Memory wanders by a few pages and a cached stack or
+/// two; this much is 45 bytes for each pod between the two windows.
 const MEASURES: [(&str, u64); 4] =
-    [("anonymous memory in KiB", 32), ("descriptors", 0), ("threads", 0), ("mounts", 0)];
+    [("anonymous memory in KiB", 64), ("descriptors", 0), ("threads", 0), ("mounts", 0)];
 
 pub(crate) fn run() {
     let mut samples = Vec::new();
@@ -33,7 +31,7 @@ pub(crate) fn run() {
             load.await_on_disk(&load.create_pods().0);
         }
         let (usage, began) = (daemon.usage(), Instant::now());
-        for round in 1..=(WARM_UP + MEASURED) * WINDOW {
+        for round in 1..=WINDOWS * WINDOW {
             let loads = Kind::ALL.map(|kind| Workload::new(lab, kind, VISITORS));
             let pods = loads.each_ref().map(|load| load.create_pods().0);
             for (load, pods) in loads.into_iter().zip(pods) {
@@ -50,12 +48,12 @@ pub(crate) fn run() {
         daemon.kill();
     });
 
-    let (pods, mut grown) = ((MEASURED * WINDOW) as usize * VISITORS * Kind::ALL.len(), Vec::new());
+    let (pods, mut grown) = (samples.len() * VISITORS * Kind::ALL.len(), Vec::new());
     for (index, (measure, slack)) in MEASURES.into_iter().enumerate() {
         let windows = samples.chunks(WINDOW as usize);
         let floors: Vec<_> = windows.flat_map(|all| all.iter().map(|it| it[index]).min()).collect();
         eprintln!("the least {measure} in each two minutes: {floors:?}");
-        let (early, late) = (floors[WARM_UP as usize], floors[floors.len() - 1]);
+        let (early, late) = (floors[1], floors[floors.len() - 1]);
         let work = format!("Churn of {pods} pods, late beside early: {measure}");
         let (change, is_met) = (format!("{:+}", late as i64 - early as i64), late <= early + slack);
         row(

@@ -9,6 +9,9 @@ use nix::unistd::Pid;
 
 use crate::harness::{Lab, ROOT, binary, items, read, until};
 
+/// The daemon is measured in the environment that its package gives it.
+const UNIT: &str = include_str!("../../../../packaging/mountright-node.service");
+
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Program {
     Mountright,
@@ -31,11 +34,13 @@ impl<'a> Daemon<'a> {
     pub(crate) fn spawn(lab: &'a Lab, program: Program) -> Self {
         if program == Program::Mountright {
             let (path, kubeconfig) = (binary("mountright-node"), lab.data("node.kubeconfig"));
-            let run = ["spawn", "node", &path, "run", "--root-dir", ROOT, "--take-over"];
+            let mut spawn = vec!["spawn", "node", "env"];
+            spawn.extend(UNIT.lines().filter_map(|line| line.strip_prefix("Environment=")));
+            let run = [&path, "run", "--root-dir", ROOT, "--take-over"];
             let cluster = ["--kubeconfig", &kubeconfig, "--register-node"];
             let runtime = ["--runtime-endpoint", "/run/containerd/containerd.sock"];
             let metrics = ["--metrics-address", "127.0.0.1:9810"];
-            lab.control(&[&run[..], &cluster, &runtime, &metrics].concat());
+            lab.control(&[&spawn[..], &run, &cluster, &runtime, &metrics].concat());
         } else {
             configure_kubelet(lab, program);
             lab.control(&["start", "kubelet"]);

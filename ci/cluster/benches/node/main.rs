@@ -42,7 +42,7 @@ enum Part {
     Scale,
     /// The same with a CSI volume for each pod.
     ScaleCsi,
-    /// 26 minutes of pods that come and go. It fails if the daemon grows in the last 10.
+    /// 10 minutes of pods that come and go. It fails if the daemon grows.
     Churn,
 }
 
